@@ -1,0 +1,1 @@
+"""Hierarchical Bayesian race models of choice, response time and confidence."""

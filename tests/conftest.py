@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public data sets, which are not part of this repository."""
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the public data sets (../shared/data) are absent")
+    return SHARED_DATA
