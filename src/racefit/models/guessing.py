@@ -1,0 +1,34 @@
+"""Guesses: a share of trials whose outcome is at random and whose time is uniform on a window."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from jax import Array
+
+from racefit.models.race import Parameter
+
+GUESS = Parameter(
+    "guess", "probability of a guess", "logit", 0.0, per_accumulator=False, mean="normal(-4, 1)", sd="half_t(4, 1)"
+)
+
+Window = tuple[Any, Any]
+
+
+def _mix(log_race: Array, guess: Array, of_guesses: Array) -> Array:
+    """log((1 - guess) exp(log_race) + guess of_guesses), with finite gradients where either term is 0."""
+    log_race = log_race + jnp.log1p(-guess)
+    guessed = guess * of_guesses
+    possible = guessed > 0
+    return jnp.where(
+        possible, jnp.logaddexp(jnp.maximum(log_race, -1e300), jnp.log(jnp.where(possible, guessed, 1.0))), log_race
+    )
+
+
+def mix_density(log_race: Array, rt: Array, guess: Array, window: Window, outcomes: Any) -> Array:
+    lo, hi = window
+    return _mix(log_race, guess, ((lo <= rt) & (rt <= hi)) / (outcomes * (hi - lo)))
+
+
+def mix_survivor(log_race: Array, t: Array, guess: Array, window: Window) -> Array:
+    lo, hi = window
+    return _mix(log_race, guess, jnp.clip((hi - t) / (hi - lo), 0.0, 1.0))

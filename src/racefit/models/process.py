@@ -1,0 +1,236 @@
+"""A race with its add-ons: everything between the stimulus and the recorded response."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import NDArray
+
+from racefit.errors import InputError
+from racefit.models import guessing, nondecision
+from racefit.models.confidence import band, of_loser, rate
+from racefit.models.guessing import GUESS, Window
+from racefit.models.nondecision import ST0, T0
+from racefit.models.quadrature import log_mean
+from racefit.models.race import EXACT_ORDER, Context, Floats, Parameter, Race, Run, Values
+
+__all__ = ["DONT_KNOW", "EXACT_ORDER", "NO_RESPONSE", "Process", "parameters_of"]
+
+NO_RESPONSE = -1
+DONT_KNOW = -2
+Integers = NDArray[np.intp]
+
+
+def parameters_of(race: Race) -> tuple[Parameter, ...]:
+    """A race's own parameters and those that every race gets."""
+    return (*race.parameters, T0, ST0, GUESS)
+
+
+def leading_axes(parameter: Parameter) -> int:
+    """How many axes come before the batch: those of thresholds and accumulators."""
+    return (parameter.link == "ordered") + parameter.per_accumulator
+
+
+def _with_rank(x: Any, lead: int, rank: int) -> Any:
+    """Put axes of size 1 after the `lead` first, so that the batch has `rank` axes."""
+    return x.reshape(x.shape[:lead] + (1,) * (rank + lead - x.ndim) + x.shape[lead:])
+
+
+@dataclass(frozen=True)
+class Process:
+    """Densities, survivors and simulations of response times. `st0`, `A_d` and `guess` are on if `values` has them."""
+
+    race: Race
+    accumulators: int
+    levels: int = 1
+    truncated: bool = True
+    dont_know: bool = False
+    order: int = EXACT_ORDER
+
+    def __post_init__(self) -> None:
+        race, name = self.race, f"'{self.race.name}'"
+        if self.accumulators < 1 or self.levels < 1:
+            raise InputError("A race needs at least one accumulator and one level of confidence.")
+        if race.accumulators not in (None, self.accumulators):
+            raise InputError(
+                f"The model {name} is defined for {race.accumulators} responses, not {self.accumulators}. "
+                "Keep only that many, or use 'lba', 'lnr' or 'rdm', which take any number."
+            )
+        if (self.levels > 1 or self.dont_know) and not race.confidence:
+            raise InputError(
+                f"The model {name} has no intermediate thresholds, so it predicts neither confidence nor "
+                "don't-know answers. Use 'mtlnr', 'mtlba' or 'cmtlba'."
+            )
+        if self.dont_know and self.levels != 2:
+            raise InputError(
+                "A don't-know answer is the lower of exactly two levels of confidence, so it cannot be combined "
+                "with confidence ratings. Use one or the other."
+            )
+        if not self.truncated and not race.untruncated:
+            raise InputError(f"The model {name} has no form with untruncated drift rates. Only 'lba' has one.")
+        if not 0 <= self.order <= EXACT_ORDER:
+            raise InputError(f"The order of quadrature must be from 0 to {EXACT_ORDER}, not {self.order}.")
+
+    def check(self, names: Collection[str]) -> None:
+        """Refuse parameters that are switched on but have no meaning here."""
+        known = [parameter.name for parameter in parameters_of(self.race)]
+        if "A_d" in names and "A_d" not in known:
+            raise InputError(f"Threshold variability 'A_d' is defined for 'mtlnr', not for '{self.race.name}'.")
+        if "A_d" in names and self.race.confidence and self.levels == 1:
+            raise InputError("'A_d' shifts the confidence thresholds, and one level of confidence has none. Remove it.")
+
+    def uses_quadrature(self, names: Collection[str], survivor: bool) -> bool:
+        """Whether `order` matters, given the parameters that are on and whether survivors or masses are needed."""
+        integrated = self.race.log_survivor is None or "survivor" in self.race.quadrature
+        return "st0" in names or "density" in self.race.quadrature or (survivor and integrated)
+
+    def log_density(
+        self,
+        rt: Any,
+        values: Values,
+        confidence: Any = None,
+        unsure: Any = None,
+        racing: Any = None,
+        window: Window | None = None,
+    ) -> Array:
+        """The joint log density of accumulator 0 winning at `rt`; of either winning, where `unsure`."""
+        if self.dont_know:
+            unsure = jnp.asarray(False if unsure is None else unsure)
+            confidence = jnp.where(unsure, 1, 2)
+        elif self.levels > 1 and confidence is None:
+            raise InputError(f"With {self.levels} levels of confidence, the density needs each trial's confidence.")
+        values = {name: jnp.asarray(value, float) for name, value in values.items()}
+        rt = jnp.broadcast_to(jnp.asarray(rt, float), self._batch(values, racing, rt, confidence))
+
+        def decided(t: Array) -> Array:
+            own, context = self._aligned(values, racing, t.ndim)
+            first = self._first_wins(t, own, context, confidence)
+            if not self.dont_know:
+                return first
+            second = self._first_wins(t, self._rotated(own, 1), context, confidence)
+            return jnp.where(unsure, jnp.logaddexp(first, second), first)
+
+        result = nondecision.delay_density(decided, rt, values, self.order)
+        if "guess" in values:
+            answers = self.accumulators if racing is None else jnp.sum(racing, axis=0)
+            outcomes = answers + 1 if self.dont_know else answers * self.levels
+            result = guessing.mix_density(result, rt, values["guess"], _required(window), outcomes)
+        return result
+
+    def log_survivor(self, t: Any, values: Values, racing: Any = None, window: Window | None = None) -> Array:
+        """log P(no response by `t`)."""
+        values = {name: jnp.asarray(value, float) for name, value in values.items()}
+        t = jnp.broadcast_to(jnp.asarray(t, float), self._batch(values, racing, t))
+
+        def undecided(t: Array) -> Array:
+            if self.race.log_survivor is None:
+                return self._integrated_survivor(t, values, racing)
+            return self.race.log_survivor(t, *self._aligned(values, racing, t.ndim))
+
+        result = nondecision.delay_survivor(undecided, t, values, self.order)
+        return guessing.mix_survivor(result, t, values["guess"], _required(window)) if "guess" in values else result
+
+    def log_mass(self, lo: Any, hi: Any, values: Values, racing: Any = None, window: Window | None = None) -> Array:
+        """log P(lo < RT < hi) over all outcomes. Where `hi` is inf, trials that never end are included."""
+        batch = self._batch(values, racing, lo, hi, *(window or ()))
+        bounded = jnp.isfinite(hi)
+        ends = jnp.stack([jnp.broadcast_to(end, batch) for end in (lo, jnp.where(bounded, hi, lo))])
+        early, late = self.log_survivor(ends, values, racing, window)
+        # A difference lost to rounding is rounded up, so that dividing by the mass can never reward it.
+        return early + jnp.where(bounded, jnp.log(-jnp.expm1(jnp.minimum(late - early, -1e-15))), 0.0)
+
+    def simulate(
+        self, rng: np.random.Generator, values: Values, racing: Any = None, window: Window | None = None
+    ) -> tuple[Integers, Integers, Floats]:
+        """One trial per batch element: response (from 0, NO_RESPONSE or DONT_KNOW), confidence (from 1) and RT."""
+        values, racing = self._spread(values, racing, *(window or ()))
+        run, response, rt = self._run(rng, values, racing)
+        rated = isinstance(run, Run) and self.levels > 1
+        confidence = rate(rng, run, response, values) if rated and isinstance(run, Run) else np.ones_like(response)
+        response = np.where(np.isfinite(rt), response, NO_RESPONSE)
+        if "guess" in values:
+            lo, hi = _required(window)
+            guessed = rng.random(rt.shape) < values["guess"]
+            lots = rng.random((self.accumulators, *rt.shape))
+            response = np.where(guessed, np.argmax(lots if racing is None else lots * racing, axis=0), response)
+            if self.dont_know:
+                level = np.where(rng.random(rt.shape) < 1 / 3, 1, 2)
+            else:
+                level = rng.integers(1, self.levels + 1, rt.shape)
+            confidence = np.where(guessed, level, confidence)
+            rt = np.where(guessed, rng.uniform(lo, hi, rt.shape), rt)
+        if self.dont_know:
+            response = np.where((confidence == 1) & (response != NO_RESPONSE), DONT_KNOW, response)
+        return response, confidence, rt
+
+    def balance(self, rng: np.random.Generator, values: Values) -> tuple[Integers, Floats, Floats]:
+        """Simulated winners, RTs and Vickers's balance of evidence: how far the loser is short of its threshold."""
+        run, response, rt = self._run(rng, *self._spread(values, None))
+        if not isinstance(run, Run):
+            raise InputError(f"The model '{self.race.name}' has no balance of evidence. Use a confidence model.")
+        return response, rt, 1 - of_loser(run.evidence, response)
+
+    def _leads(self) -> dict[str, int]:
+        return {parameter.name: leading_axes(parameter) for parameter in parameters_of(self.race)}
+
+    def _batch(self, values: Values, racing: Any, *others: Any) -> tuple[int, ...]:
+        self.check(values)
+        if racing is not None and not self.race.maskable:
+            raise InputError(f"The model '{self.race.name}' needs all of its accumulators to race on every trial.")
+        leads = self._leads()
+        shapes = [np.shape(value)[leads[name] :] for name, value in values.items()]
+        return np.broadcast_shapes(*shapes, np.shape(racing)[1:], *map(np.shape, others))
+
+    def _aligned(self, values: Values, racing: Any, rank: int) -> tuple[Values, Context]:
+        leads = self._leads()
+        mask = None if racing is None else _with_rank(jnp.asarray(racing), 1, rank)
+        aligned = {name: _with_rank(value, leads[name], rank) for name, value in values.items()}
+        return aligned, Context(self.truncated, self.order, mask)
+
+    def _rotated(self, values: Values, first: int) -> Values:
+        leads = self._leads()
+        return {name: jnp.roll(x, -first, leads[name] - 1) if leads[name] else x for name, x in values.items()}
+
+    def _first_wins(self, t: Array, values: Values, context: Context, confidence: Any) -> Array:
+        if self.levels > 1:
+            context = context._replace(band=band(values["d"][:, 1], confidence))
+        return self.race.log_density(t, values, context)
+
+    def _integrated_survivor(self, t: Array, values: Values, racing: Any) -> Array:
+        own, context = self._aligned(values, racing, t.ndim + 1)
+
+        def later(u: Array) -> Array:
+            each = [self.race.log_density(t / u, self._rotated(own, i), context) for i in range(self.accumulators)]
+            return jnp.logaddexp.reduce(jnp.stack(each)) + jnp.log(t / u**2)
+
+        return log_mean(later, t.ndim, self.order)
+
+    def _spread(self, values: Values, racing: Any, *others: Any) -> tuple[Values, Any]:
+        """NumPy views with the whole batch shape, so that a simulator can read off how many draws to make."""
+        batch, leads = self._batch(values, racing, *others), self._leads()
+
+        def spread(x: NDArray[Any], lead: int) -> NDArray[Any]:
+            axes = (*x.shape[: lead - 1], self.accumulators) if lead else ()
+            return np.broadcast_to(_with_rank(x, lead, len(batch)), axes + batch)
+
+        spread_values = {name: spread(np.asarray(value, float), leads[name]) for name, value in values.items()}
+        return spread_values, None if racing is None else spread(np.asarray(racing), 1)
+
+    def _run(self, rng: np.random.Generator, values: Values, racing: Any) -> tuple[Floats | Run, Integers, Floats]:
+        run = self.race.simulate(rng, values, Context(self.truncated, self.order, racing))
+        times = run.times if isinstance(run, Run) else run
+        if racing is not None:
+            times = np.where(racing, times, np.inf)
+        rt = times.min(axis=0) + values["t0"]
+        if "st0" in values:
+            rt = rt + values["st0"] * rng.random(rt.shape)
+        return run, times.argmin(axis=0), rt
+
+
+def _required(window: Window | None) -> Window:
+    if window is None:
+        raise InputError("Guesses need the range of times over which they are spread: give window=(lo, hi).")
+    return window
