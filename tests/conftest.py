@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.browser import browser  # noqa: F401
+
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
