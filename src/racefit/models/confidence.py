@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import NDArray
 
+from racefit.models.normal import TINY, Polyline
 from racefit.models.race import Floats, Parameter, Run, Values
 
 THRESHOLDS = Parameter(
@@ -28,6 +29,14 @@ def band(thresholds: Array, confidence: Array) -> tuple[Array, Array]:
         lo = jnp.where(confidence == levels - k, threshold, lo)
         hi = jnp.where(confidence == levels - k + 1, threshold, hi)
     return lo, hi
+
+
+def trapezoid(lo: Array, hi: Array, width: Array) -> Polyline:
+    """P(lo <= y + U < hi) as a function of y >= 0, where U is uniform from 0 to `width` and lo >= 0."""
+    span, divisor = hi - lo, jnp.maximum(width, TINY)
+    top = span / jnp.maximum(divisor, span)
+    knots = (jnp.maximum(lo - width, 0.0), jnp.clip(hi - width, 0.0, lo), jnp.maximum(lo, hi - width), hi)
+    return Polyline(knots, (jnp.clip(1 - lo / divisor, 0.0, top), top, top, 0.0))
 
 
 def of_loser(pair: Floats, winner: NDArray[np.intp]) -> Floats:

@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from racefit.models.quadrature import NEGLIGIBLE
 from racefit.models.race import Parameter
 
 GUESS = Parameter(
@@ -19,9 +20,8 @@ def _mix(log_race: Array, guess: Array, of_guesses: Array) -> Array:
     log_race = log_race + jnp.log1p(-guess)
     guessed = guess * of_guesses
     possible = guessed > 0
-    return jnp.where(
-        possible, jnp.logaddexp(jnp.maximum(log_race, -1e300), jnp.log(jnp.where(possible, guessed, 1.0))), log_race
-    )
+    either = jnp.logaddexp(jnp.maximum(log_race, NEGLIGIBLE), jnp.log(jnp.where(possible, guessed, 1.0)))
+    return jnp.where(possible, either, log_race)
 
 
 def mix_density(log_race: Array, rt: Array, guess: Array, window: Window, outcomes: Any) -> Array:

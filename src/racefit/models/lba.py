@@ -4,45 +4,51 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from racefit.models.normal import cdf, phi
-from racefit.models.race import Context, Floats, Parameter, Race, Values
+from racefit.models.ballistic import log_term
+from racefit.models.draws import positive_normal
+from racefit.models.independent import total
+from racefit.models.normal import log_cdf
+from racefit.models.race import Context, Floats, Parameter, Race, Run, Values
 
 
-def _terms(t: Array, values: Values, context: Context) -> tuple[Array, Array]:
-    v, sv, A, B = (values[name] for name in ("v", "sv", "A", "B"))
-    z0, z1 = (B / t - v) / sv, ((A + B) / t - v) / sv
-    f = (v * (cdf(z1) - cdf(z0)) + sv * (phi(z0) - phi(z1))) / A
-    s = t * sv / A * (z1 * cdf(z1) + phi(z1) - z0 * cdf(z0) - phi(z0))
-    if context.truncated:
-        f, s = f / cdf(v / sv), (s - cdf(-v / sv)) / cdf(v / sv)
-    return f, s if context.racing is None else jnp.where(context.racing, s, 1.0)
+def standardised(values: Values) -> tuple[Array, Array, Array]:
+    """v, A and B in units of sv."""
+    per_sv = 1 / values["sv"]
+    return values["v"] * per_sv, values["A"] * per_sv, values["B"] * per_sv
+
+
+def _log_joint(t: Array, values: Values, context: Context, winners: int) -> Array:
+    v, A, B = standardised(values)
+    wins = (np.arange(len(v)) < winners).reshape(-1, *[1] * t.ndim)
+    joint = total(log_term(1 / t, v, A, B, wins, context.truncated), context.racing)
+    return joint - total(log_cdf(v), context.racing) if context.truncated else joint
 
 
 def log_density(t: Array, values: Values, context: Context) -> Array:
-    f, s = _terms(t, values, context)
-    return jnp.log(f[0]) + jnp.log(s[1:]).sum(0)
+    return _log_joint(t, values, context, winners=1)
 
 
 def log_survivor(t: Array, values: Values, context: Context) -> Array:
-    return jnp.log(_terms(t, values, context)[1]).sum(0)
+    return _log_joint(t, values, context, winners=0)
 
 
-def positive_normal(rng: np.random.Generator, mean: Floats) -> Floats:
-    """Draws from N(mean, 1) given that they are positive: one plain try, then inversion for those that fail."""
-    from scipy.special import log_ndtr, ndtri_exp
-
-    draws = mean + rng.standard_normal(mean.shape)
-    failed = draws <= 0
-    low = mean[failed]
-    draws[failed] = low - ndtri_exp(log_ndtr(low) - rng.standard_exponential(low.shape))
-    return draws
+def onset(t: Array, values: Values, depth: float) -> Array:
+    v, _, B = standardised(values)
+    z = jnp.maximum(B / t - v, 0.0)
+    return B / (v + jnp.sqrt(z * z + 2 * depth))
 
 
-def simulate(rng: np.random.Generator, values: Values, context: Context) -> Floats:
+def run(rng: np.random.Generator, values: Values, rates: Floats) -> Run:
+    """Race from random start points, at rates given in units of sv."""
+    rates = rates * values["sv"]
+    starts, thresholds = values["A"] * rng.random(rates.shape), values["A"] + values["B"]
+    times = np.divide(thresholds - starts, rates, out=np.full(rates.shape, np.inf), where=~(rates <= 0))
+    return Run(times, (starts + rates * times.min(axis=0)) / thresholds)
+
+
+def simulate(rng: np.random.Generator, values: Values, context: Context) -> Run:
     mean = values["v"] / values["sv"]
-    rates = values["sv"] * (positive_normal(rng, mean) if context.truncated else rng.normal(mean))
-    distances = values["B"] + values["A"] * rng.random(mean.shape)
-    return np.divide(distances, rates, out=np.full(mean.shape, np.inf), where=rates > 0)
+    return run(rng, values, positive_normal(rng, mean) if context.truncated else rng.normal(mean))
 
 
 def start(decision_time: float) -> dict[str, float]:
@@ -77,6 +83,7 @@ LBA = Race(
     log_density=log_density,
     log_survivor=log_survivor,
     simulate=simulate,
+    onset=onset,
     maskable=True,
     untruncated=True,
     scale_parameters=("sv", "A", "B", "v"),

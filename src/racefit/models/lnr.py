@@ -5,27 +5,39 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import log_ndtr
 
-from racefit.models.normal import log_phi
+from racefit.models.independent import total
+from racefit.models.normal import log_cdf, log_phi
 from racefit.models.race import Context, Floats, Parameter, Race, Values
 
 
+def standardised(log_t: Array, values: Values, which: int | slice = slice(None)) -> Array:
+    z: Array = (log_t - values["mu"][which]) * (1 / values["sigma"])[which]
+    return z
+
+
+def log_winner(log_t: Array, values: Values) -> Array:
+    return log_phi(standardised(log_t, values, 0)) - log_t - jnp.log(values["sigma"][0])
+
+
 def log_density(t: Array, values: Values, context: Context) -> Array:
-    z = (jnp.log(t) - values["mu"]) / values["sigma"]
-    losers = log_ndtr(-z[1:])
-    if context.racing is not None:
-        losers = jnp.where(context.racing[1:], losers, 0.0)
-    return log_phi(z[0]) - jnp.log(values["sigma"][0] * t) + losers.sum(0)
+    log_t = jnp.log(t)
+    losers = log_cdf(-standardised(log_t, values, slice(1, None)))
+    return log_winner(log_t, values) + total(losers, context.racing, first=1)
 
 
 def log_survivor(t: Array, values: Values, context: Context) -> Array:
-    each = log_ndtr((values["mu"] - jnp.log(t)) / values["sigma"])
-    return (each if context.racing is None else jnp.where(context.racing, each, 0.0)).sum(0)
+    return total(log_cdf(-standardised(jnp.log(t), values)), context.racing)
+
+
+def onset(t: Array, values: Values, depth: float) -> Array:
+    z = jnp.minimum(standardised(jnp.log(t), values), 0.0)
+    return jnp.exp(values["mu"] - values["sigma"] * jnp.sqrt(z * z + 2 * depth))
 
 
 def simulate(rng: np.random.Generator, values: Values, context: Context) -> Floats:
-    return np.exp(values["mu"] + values["sigma"] * rng.standard_normal(values["mu"].shape))
+    times: Floats = np.exp(values["mu"] + values["sigma"] * rng.standard_normal(values["mu"].shape))
+    return times
 
 
 def start(decision_time: float) -> dict[str, float]:
@@ -42,6 +54,7 @@ LNR = Race(
     log_density=log_density,
     log_survivor=log_survivor,
     simulate=simulate,
+    onset=onset,
     maskable=True,
     start=start,
     references=(

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,16 +12,20 @@ from numpy.typing import NDArray
 
 from racefit.errors import InputError
 from racefit.models import guessing, nondecision
-from racefit.models.confidence import band, of_loser, rate
+from racefit.models.batch import Batch
+from racefit.models.confidence import of_loser, rate
+from racefit.models.decision import Decision
 from racefit.models.guessing import GUESS, Window
 from racefit.models.nondecision import ST0, T0
-from racefit.models.quadrature import log_mean
+from racefit.models.quadrature import RULES
 from racefit.models.race import EXACT_ORDER, Context, Floats, Parameter, Race, Run, Values
 
 __all__ = ["DONT_KNOW", "EXACT_ORDER", "NO_RESPONSE", "Process", "parameters_of"]
 
 NO_RESPONSE = -1
 DONT_KNOW = -2
+# How far apart, relative to their size, two closed-form survivors must be for their difference to be trusted.
+RESOLUTION = 1e-11
 Integers = NDArray[np.intp]
 
 
@@ -32,11 +37,6 @@ def parameters_of(race: Race) -> tuple[Parameter, ...]:
 def leading_axes(parameter: Parameter) -> int:
     """How many axes come before the batch: those of thresholds and accumulators."""
     return (parameter.link == "ordered") + parameter.per_accumulator
-
-
-def _with_rank(x: Any, lead: int, rank: int) -> Any:
-    """Put axes of size 1 after the `lead` first, so that the batch has `rank` axes."""
-    return x.reshape(x.shape[:lead] + (1,) * (rank + lead - x.ndim) + x.shape[lead:])
 
 
 @dataclass(frozen=True)
@@ -97,23 +97,22 @@ class Process:
         window: Window | None = None,
     ) -> Array:
         """The joint log density of accumulator 0 winning at `rt`; of either winning, where `unsure`."""
-        if self.dont_know:
-            unsure = jnp.asarray(False if unsure is None else unsure)
-            confidence = jnp.where(unsure, 1, 2)
-        elif self.levels > 1 and confidence is None:
+        if self.levels > 1 and confidence is None and not self.dont_know:
             raise InputError(f"With {self.levels} levels of confidence, the density needs each trial's confidence.")
-        values = {name: jnp.asarray(value, float) for name, value in values.items()}
-        rt = jnp.broadcast_to(jnp.asarray(rt, float), self._batch(values, racing, rt, confidence))
+        batch = self._batch(values, racing, rt, confidence, unsure)
+        decision = self._decision(batch, values, racing)
+        rating = batch.flat(confidence) if self.levels > 1 and not self.dont_know else None
 
         def decided(t: Array) -> Array:
-            own, context = self._aligned(values, racing, t.ndim)
-            first = self._first_wins(t, own, context, confidence)
             if not self.dont_know:
-                return first
-            second = self._first_wins(t, self._rotated(own, 1), context, confidence)
-            return jnp.where(unsure, jnp.logaddexp(first, second), first)
+                return decision.log_density(t, rating)
+            either = batch.flat(False if unsure is None else unsure)
+            first, second = (one.log_density(t, jnp.where(either, 1, 2)) for one in (decision, decision.led_by(1)))
+            return jnp.where(either, jnp.logaddexp(first, second), first)
 
-        result = nondecision.delay_density(decided, rt, values, self.order)
+        times = batch.flat_times(rt)
+        result = nondecision.delay_density(decided, decision.onset, times, decision.values, self.order)
+        result = result.reshape(batch.shape)
         if "guess" in values:
             answers = self.accumulators if racing is None else jnp.sum(racing, axis=0)
             outcomes = answers + 1 if self.dont_know else answers * self.levels
@@ -122,34 +121,30 @@ class Process:
 
     def log_survivor(self, t: Any, values: Values, racing: Any = None, window: Window | None = None) -> Array:
         """log P(no response by `t`)."""
-        values = {name: jnp.asarray(value, float) for name, value in values.items()}
-        t = jnp.broadcast_to(jnp.asarray(t, float), self._batch(values, racing, t))
-
-        def undecided(t: Array) -> Array:
-            if self.race.log_survivor is None:
-                return self._integrated_survivor(t, values, racing)
-            return self.race.log_survivor(t, *self._aligned(values, racing, t.ndim))
-
-        result = nondecision.delay_survivor(undecided, t, values, self.order)
+        batch = self._batch(values, racing, t)
+        decision, times = self._decision(batch, values, racing), batch.flat_times(t)
+        result = nondecision.delay_survivor(decision.log_survivor, decision.onset, times, decision.values, self.order)
+        result = result.reshape(batch.shape)
         return guessing.mix_survivor(result, t, values["guess"], _required(window)) if "guess" in values else result
 
     def log_mass(self, lo: Any, hi: Any, values: Values, racing: Any = None, window: Window | None = None) -> Array:
         """log P(lo < RT < hi) over all outcomes. Where `hi` is inf, trials that never end are included."""
-        batch = self._batch(values, racing, lo, hi, *(window or ()))
+        shape = self._batch(values, racing, lo, hi, *(window or ())).shape
         bounded = jnp.isfinite(hi)
-        ends = jnp.stack([jnp.broadcast_to(end, batch) for end in (lo, jnp.where(bounded, hi, lo))])
-        early, late = self.log_survivor(ends, values, racing, window)
-        # A difference lost to rounding is rounded up, so that dividing by the mass can never reward it.
-        return early + jnp.where(bounded, jnp.log(-jnp.expm1(jnp.minimum(late - early, -1e-15))), 0.0)
+        ends = [jnp.broadcast_to(jnp.asarray(end, float), shape) for end in (lo, jnp.where(bounded, hi, lo))]
+        early, late = jax.vmap(lambda t: self.log_survivor(t, values, racing, window))(jnp.stack(ends))
+        # A difference too small to resolve is rounded up, so that a sampler that divides by it finds no reward there.
+        resolution = RULES[self.order].resolution if self.uses_quadrature(values, survivor=True) else RESOLUTION
+        return early + jnp.where(bounded, jnp.log(-jnp.expm1(jnp.minimum(late - early, -resolution))), 0.0)
 
     def simulate(
         self, rng: np.random.Generator, values: Values, racing: Any = None, window: Window | None = None
     ) -> tuple[Integers, Integers, Floats]:
         """One trial per batch element: response (from 0, NO_RESPONSE or DONT_KNOW), confidence (from 1) and RT."""
-        values, racing = self._spread(values, racing, *(window or ()))
+        batch = self._batch(values, racing, *(window or ()))
+        values, racing = batch.spread_values(values), None if racing is None else batch.spread(racing, 1)
         run, response, rt = self._run(rng, values, racing)
-        rated = isinstance(run, Run) and self.levels > 1
-        confidence = rate(rng, run, response, values) if rated and isinstance(run, Run) else np.ones_like(response)
+        confidence = rate(rng, _with_evidence(run), response, values) if self.levels > 1 else np.ones_like(response)
         response = np.where(np.isfinite(rt), response, NO_RESPONSE)
         if "guess" in values:
             lo, hi = _required(window)
@@ -168,56 +163,23 @@ class Process:
 
     def balance(self, rng: np.random.Generator, values: Values) -> tuple[Integers, Floats, Floats]:
         """Simulated winners, RTs and Vickers's balance of evidence: how far the loser is short of its threshold."""
-        run, response, rt = self._run(rng, *self._spread(values, None))
-        if not isinstance(run, Run):
+        if not self.race.confidence:
             raise InputError(f"The model '{self.race.name}' has no balance of evidence. Use a confidence model.")
-        return response, rt, 1 - of_loser(run.evidence, response)
+        run, response, rt = self._run(rng, self._batch(values, None).spread_values(values), None)
+        return response, rt, 1 - of_loser(_with_evidence(run).evidence, response)
 
-    def _leads(self) -> dict[str, int]:
-        return {parameter.name: leading_axes(parameter) for parameter in parameters_of(self.race)}
-
-    def _batch(self, values: Values, racing: Any, *others: Any) -> tuple[int, ...]:
+    def _batch(self, values: Values, racing: Any, *others: Any) -> Batch:
         self.check(values)
         if racing is not None and not self.race.maskable:
             raise InputError(f"The model '{self.race.name}' needs all of its accumulators to race on every trial.")
-        leads = self._leads()
+        leads = {parameter.name: leading_axes(parameter) for parameter in parameters_of(self.race)}
         shapes = [np.shape(value)[leads[name] :] for name, value in values.items()]
-        return np.broadcast_shapes(*shapes, np.shape(racing)[1:], *map(np.shape, others))
+        shape = np.broadcast_shapes(*shapes, np.shape(racing)[1:], *map(np.shape, others))
+        return Batch(shape, self.accumulators, leads)
 
-    def _aligned(self, values: Values, racing: Any, rank: int) -> tuple[Values, Context]:
-        leads = self._leads()
-        mask = None if racing is None else _with_rank(jnp.asarray(racing), 1, rank)
-        aligned = {name: _with_rank(value, leads[name], rank) for name, value in values.items()}
-        return aligned, Context(self.truncated, self.order, mask)
-
-    def _rotated(self, values: Values, first: int) -> Values:
-        leads = self._leads()
-        return {name: jnp.roll(x, -first, leads[name] - 1) if leads[name] else x for name, x in values.items()}
-
-    def _first_wins(self, t: Array, values: Values, context: Context, confidence: Any) -> Array:
-        if self.levels > 1:
-            context = context._replace(band=band(values["d"][:, 1], confidence))
-        return self.race.log_density(t, values, context)
-
-    def _integrated_survivor(self, t: Array, values: Values, racing: Any) -> Array:
-        own, context = self._aligned(values, racing, t.ndim + 1)
-
-        def later(u: Array) -> Array:
-            each = [self.race.log_density(t / u, self._rotated(own, i), context) for i in range(self.accumulators)]
-            return jnp.logaddexp.reduce(jnp.stack(each)) + jnp.log(t / u**2)
-
-        return log_mean(later, t.ndim, self.order)
-
-    def _spread(self, values: Values, racing: Any, *others: Any) -> tuple[Values, Any]:
-        """NumPy views with the whole batch shape, so that a simulator can read off how many draws to make."""
-        batch, leads = self._batch(values, racing, *others), self._leads()
-
-        def spread(x: NDArray[Any], lead: int) -> NDArray[Any]:
-            axes = (*x.shape[: lead - 1], self.accumulators) if lead else ()
-            return np.broadcast_to(_with_rank(x, lead, len(batch)), axes + batch)
-
-        spread_values = {name: spread(np.asarray(value, float), leads[name]) for name, value in values.items()}
-        return spread_values, None if racing is None else spread(np.asarray(racing), 1)
+    def _decision(self, batch: Batch, values: Values, racing: Any) -> Decision:
+        context = Context(self.truncated, self.order, None if racing is None else batch.flat(racing, 1))
+        return Decision(self.race, self.accumulators, batch.flat_values(values), batch.leads, context)
 
     def _run(self, rng: np.random.Generator, values: Values, racing: Any) -> tuple[Floats | Run, Integers, Floats]:
         run = self.race.simulate(rng, values, Context(self.truncated, self.order, racing))
@@ -228,6 +190,12 @@ class Process:
         if "st0" in values:
             rt = rt + values["st0"] * rng.random(rt.shape)
         return run, times.argmin(axis=0), rt
+
+
+def _with_evidence(run: Floats | Run) -> Run:
+    if not isinstance(run, Run):
+        raise InputError("The simulator of a confidence race must return Run(times, evidence), not times alone.")
+    return run
 
 
 def _required(window: Window | None) -> Window:

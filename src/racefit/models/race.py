@@ -88,6 +88,11 @@ class Race:
     """Whether its functions read `context.truncated`."""
     quadrature: tuple[Literal["density", "survivor"], ...] = ()
     """Which of its functions read `context.order`."""
+    onset: Callable[[Array, Values, float], Array] | None = None
+    """`(t, values, depth)`: for each accumulator, a time when its log density is `depth` below its best up to t.
+
+    It makes `st0` cheaper, by saying where to integrate.
+    """
     scale_parameters: tuple[str, ...] = ()
     """At least one value of one of these must be fixed, or the scale of evidence is not identified."""
     references: tuple[str, ...] = ()
