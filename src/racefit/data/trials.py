@@ -1,10 +1,10 @@
 """Checked trials: what the data layer hands to everything below it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 MISSED = -1
 """`Trials.response` where the deadline passed without an answer."""
@@ -12,6 +12,7 @@ DONT_KNOW = -2
 """`Trials.response` for a don't-know answer."""
 NO_ANSWER = -1
 """`Trials.stimulus` where no accumulator stands for a correct answer."""
+DONT_KNOW_LABEL = "don't know"
 
 
 @dataclass(frozen=True)
@@ -66,3 +67,41 @@ class Trials:
 
     def __len__(self) -> int:
         return len(self.rt)
+
+    def take(self, which: ArrayLike) -> "Trials":
+        """The trials at these indices, or under this mask. All subjects and levels stay, used or not."""
+        at = np.arange(len(self))[np.asarray(which)] if np.size(which) else np.empty(0, dtype=np.int64)
+        return replace(
+            self,
+            subject=self.subject[at],
+            stimulus=self.stimulus[at],
+            response=self.response[at],
+            confidence=self.confidence[at],
+            rt=self.rt[at],
+            deadline=self.deadline[at],
+            racing=self.racing[at],
+            factors=self.factors.reindex(range(len(self))).iloc[at].reset_index(drop=True),
+            covariates=self.covariates.reindex(range(len(self))).iloc[at].reset_index(drop=True),
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row a trial, in labels. `correct` is 1, 0, or missing without a response or a correct answer."""
+
+        def labelled(codes: NDArray[np.int64], labels: tuple[str, ...]) -> pd.Categorical:
+            return pd.Categorical.from_codes(codes, pd.Index(labels))  # type: ignore[arg-type]
+
+        unsure = self.response == DONT_KNOW
+        answers = (*self.responses, DONT_KNOW_LABEL) if unsure.any() else self.responses
+        frame = pd.DataFrame({"subject": labelled(self.subject, self.subjects)})
+        for name, column in [*self.factors.items(), *self.covariates.items()]:
+            frame[name] = column.array
+        if "stimulus" not in frame:
+            frame["stimulus"] = labelled(self.stimulus, self.responses)
+        frame["response"] = labelled(np.where(unsure, len(self.responses), self.response), answers)
+        if self.confidence_levels:
+            level = np.where(self.response < 0, -1, self.confidence - 1)
+            frame["confidence"] = labelled(level, self.confidence_levels).as_ordered()
+        scored = (self.response >= 0) & (self.stimulus != NO_ANSWER)
+        frame["correct"] = np.where(scored, self.response == self.stimulus, np.nan)
+        frame["rt"] = self.rt
+        return frame

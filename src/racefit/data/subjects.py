@@ -1,0 +1,97 @@
+"""Who gave each row."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from racefit.data.labels import as_labels, blank, from_codes, natural_order, seen
+from racefit.data.limits import MOST_SUBJECTS
+from racefit.data.parts import Part
+from racefit.data.rows import Rows
+from racefit.data.settings import Columns
+from racefit.errors import InputError, listing
+
+JOINER = "/"
+SUBJECT_LIKE = re.compile(
+    r"(sub|subj|sbj|subject|participant|part|ppt|ppn|pp|vp|vpn|ss|person|observer|worker|prolific)s?"
+    r"[ ._-]?(id|idx|pid|nr|no|num|number|code|name)?|[psu]?id|(run|file)[ ._-]?id",
+    re.IGNORECASE,
+)
+
+
+def read_subjects(rows: Rows, columns: Columns) -> pd.Categorical:
+    if columns.subject == "subject" and not all(part.has("subject") for part in rows.parts):
+        pieces = [_own_subjects(part) for part in rows.parts]
+        subject = as_labels(pd.concat(pieces, ignore_index=True))
+    else:
+        subject = _joined([rows.labels(name, "It is [columns] subject.") for name in columns.subject_columns])
+    rows.exclude(blank(subject), "no subject")
+    names = seen(subject, rows.kept)
+    if len(names) > MOST_SUBJECTS:
+        raise InputError(
+            f"{rows.name}: {len(names):,} subjects is more than the limit of {MOST_SUBJECTS:,}. Check [columns] subject."
+        )
+    refuse_case_twins(rows, columns.subject_columns[0], subject, names)
+    _refuse_copies(rows, subject, columns.rt)
+    return subject
+
+
+def refuse_case_twins(rows: Rows, name: str, column: pd.Categorical, labels: Iterable[str]) -> None:
+    """`Speed` beside `speed` is usually a slip, but `Aa` beside `aa` is not. Only the user knows."""
+    first: dict[str, str] = {}
+    for label in labels:
+        twin = first.setdefault(label.casefold(), label)
+        if twin != label:
+            raise InputError(
+                f"{rows.place(np.asarray(column == label))}: '{label}' in column '{name}' differs from '{twin}' only "
+                f'in letter case. If they are the same, add [data] levels."{name}" = {{ "{label}" = "{twin}" }}. '
+                "If not, give each a name of its own there."
+            )
+
+
+def _own_subjects(part: Part) -> "pd.Series[str]":
+    if part.has("subject"):
+        return part.column("subject").astype(object)
+    for name in filter(SUBJECT_LIKE.fullmatch, part.header):
+        if len(as_labels(part.column(name)).categories) > 1:
+            raise InputError(
+                f"{part.name} has no column 'subject', but '{name}' seems to tell several people apart. "
+                f'Add [columns] subject = "{name}". If it is one person\'s file, rename that column.'
+            )
+    return pd.Series([part.person] * len(part.cells), dtype=object)
+
+
+def _joined(columns: list[pd.Categorical]) -> pd.Categorical:
+    joined, *others = columns
+    for other in others:
+        width = max(len(other.categories), 1)
+        pair = np.where(blank(joined) | blank(other), -1, joined.codes.astype(np.int64) * width + other.codes)
+        codes, pairs = pd.factorize(pair)
+        left, right = list(joined.categories), list(other.categories)
+        joined = from_codes(codes, ["" if p < 0 else left[p // width] + JOINER + right[p % width] for p in pairs])
+    return joined
+
+
+def _refuse_copies(rows: Rows, subject: pd.Categorical, rt: str) -> None:
+    """Trials that are read twice would make every interval too narrow."""
+    if len(rows.parts) == 1:
+        return
+    bounds = np.searchsorted(rows.part, np.arange(len(rows.parts) + 1))
+    by_times: dict[object, Part] = {}
+    by_person: dict[tuple[str, str], Part] = {}
+    for part, start, stop in zip(rows.parts, bounds, bounds[1:], strict=False):
+        people = seen(subject[start:stop], rows.kept[start:stop])
+        for person in natural_order(people) if part.sheet else ():
+            first = by_person.setdefault((part.file, person), part)
+            if first is not part:
+                raise InputError(
+                    f"{part.file} has subject '{person}' in both {listing([first.sheet, part.sheet])}. Choose one "
+                    "with [data] sheet or, if they are different sessions, save each as a file of its own."
+                )
+        times = as_labels(part.column(rt)) if people and part.has(rt) else None
+        if times is not None and len(times.categories) >= 10:
+            first = by_times.setdefault((frozenset(people), times.codes.tobytes(), *times.categories[:10]), part)
+            if first is not part:
+                raise InputError(f"{first.name} and {part.name} hold the same trials. Leave one of them out.")
