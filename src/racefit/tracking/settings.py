@@ -10,7 +10,7 @@ from racefit.errors import InputError, listing
 
 # Valid both here and in the page's form. Without ' and ~, no label can pass for one that the export has marked.
 LABEL_PATTERN = r"[\p{L}\p{N}_ .@+=\-]{1,64}"
-LABEL_RULE = "1 to 64 letters, digits, spaces or _ . @ + = -"
+LABEL_RULE = "1 to 64 letters, digits, spaces or the signs _ . @ + = - and nothing else."
 
 Label = Annotated[str, StringConstraints(strip_whitespace=True, pattern=f"^{LABEL_PATTERN}$")]
 Colour = Annotated[str, StringConstraints(pattern="^#[0-9a-fA-F]{6}$")]

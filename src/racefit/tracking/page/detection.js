@@ -6,6 +6,7 @@ export class DetectionTask {
   #length;
   #uniform;
   #wait;
+  #showing = false;
 
   constructor({ detection, timing }, uniform) {
     this.#settings = detection;
@@ -19,13 +20,15 @@ export class DetectionTask {
     const { enabled, deadline, interval_from } = this.#settings;
     const last = this.signals.at(-1);
     const since = !last ? 0 : interval_from === "onset" ? last.onset : this.#offset(last);
-    // A frame whose deadline fell after the end of tracking would be missed more often than the others.
-    if (enabled && time >= since + this.#wait && time + deadline <= this.#length) {
+    if (this.#showing) {
+      this.#showing = time < this.#offset(last);
+    } else if (enabled && time >= since + this.#wait && time + deadline <= this.#length) {
+      // Every frame gets its whole deadline within tracking, or the last would be missed more often than the others.
       this.signals.push({ onset: time, rt: null });
       this.#wait = this.#drawInterval();
-      return true;
+      this.#showing = true;
     }
-    return last !== undefined && time < this.#offset(last);
+    return this.#showing;
   }
 
   /** A press at `time`, which may be reported late. */

@@ -14,7 +14,8 @@ const SEEDS = 2 ** 32;
 
 function fail(error) {
   console.error(error);
-  const reason = error.name === "SecurityError" ? "Please allow this site to store data in your browser." : error.message;
+  const storageBlocked = error.name === "SecurityError";
+  const reason = storageBlocked ? "Please allow this site to store data in your browser." : error.message;
   halt("The experiment cannot go on", `${reason} Reload the page to try again. If that fails, tell the researcher.`);
 }
 

@@ -2,7 +2,7 @@
 
 const halting = new AbortController();
 /** Once this is aborted nothing more is shown, and no wait ends. */
-export const halted = halting.signal;
+const halted = halting.signal;
 
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

@@ -18,5 +18,6 @@ export function drawProbes(uniform, dots, count, mayRepeat) {
 }
 
 export function secretHex(bytes) {
-  return Array.from(crypto.getRandomValues(new Uint8Array(bytes)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  const secret = crypto.getRandomValues(new Uint8Array(bytes));
+  return Array.from(secret, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }

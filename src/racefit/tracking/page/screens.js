@@ -2,11 +2,11 @@
 
 import { Display, displaySize } from "./display.js";
 import { drawPaths } from "./motion.js";
-import { choose, element, halted, heading, paragraph, show, styled, untilSpace } from "./page.js";
+import { choose, element, heading, paragraph, show, styled, untilSpace } from "./page.js";
 import { seeded } from "./random.js";
 
 const CAPTION_HEIGHT = 36;
-const EXAMPLE_SEED = 11;
+const EXAMPLE_SEED = 5;
 
 const cap = (key) => element("kbd", {}, key.label);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -53,14 +53,17 @@ export async function instruct(procedure, keys) {
       "instructions",
       heading("Watch for the frame"),
       paragraph("You will see moving dots. Every few seconds, a frame appears around them."),
-      examples(procedure, { caption: "No frame: wait" }, { caption: `Frame: press ${keys.detect.label}`, signal: true }),
+      examples(procedure, { caption: "No frame: wait" }, { caption: "Frame: press", signal: true }),
       paragraph("Whenever you see the frame, press ", cap(keys.detect), " as fast as you can."),
     );
   }
   await untilSpace(
     "instructions",
     heading("Follow the targets"),
-    paragraph("At first, some dots may have another colour. These are the targets. Keep following them after all the dots turn the same colour."),
+    paragraph(
+      "At first, some dots may have another colour. These are the targets. Keep following them after all the dots " +
+        "turn the same colour.",
+    ),
     examples(
       procedure,
       { caption: "1. Note the targets", marked: 2 },
@@ -99,8 +102,7 @@ export function introduceBlock({ plan, procedure }, index, keys) {
 export async function untilWindowFits(procedure) {
   const size = displaySize(procedure);
   while (innerWidth < size || innerHeight < size + CAPTION_HEIGHT) {
-    show("small-window", heading("This window is too small"), paragraph("Please make it larger to go on."));
-    await new Promise((resolve) => addEventListener("resize", resolve, { once: true, signal: halted }));
+    await untilSpace("small-window", heading("This window is too small"), paragraph("Please make it larger first."));
   }
 }
 
