@@ -141,12 +141,12 @@ def test_model_files_follow_the_groups_until_someone_edits_them(connect, db):
 
 def test_one_record_counts_for_each_id(connect, db):
     client = connect(trials_of(3))
-    for done in (1, 3, 3):
-        Person(client, "p1").enrol().do_trials(done)
+    for participant, done in [("p1", 1), ("p1", 3), ("P1", 3)]:
+        Person(client, participant).enrol().do_trials(done)
     people = exported(db, "participants")
-    assert people[["subject", "record"]].to_numpy().tolist() == [["p1", "extra"], ["p1~2", "main"], ["p1~3", "extra"]]
+    assert people[["subject", "record"]].to_numpy().tolist() == [["p1", "extra"], ["p1~2", "main"], ["P1~3", "extra"]]
     assert exported(db, "detection_summary")["subject"].tolist() == ["p1~2"]
-    assert "leave out 'p1', 'p1~3'" in export(db, db.parent)[0]
+    assert "leave out 'p1', 'P1~3'" in export(db, db.parent)[0]
 
 
 def test_people_keep_the_settings_they_began_under(connect, db):

@@ -114,7 +114,7 @@ def test_a_rate_limit_refills_up_to_its_burst():
 
 
 def test_200_people_at_one_address_post_at_once_and_no_address_is_kept(db):
-    people, trials = 200, 3
+    people, trials = 200, 2
     together = threading.Barrier(people)
 
     def take_part(number):

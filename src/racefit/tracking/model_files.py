@@ -7,10 +7,13 @@ model = "lba"
 
 [data]
 keep = {{ phase = ["test"], record = ["main"] }}
+rt_unit = "s"
 # The paper's exclusions: each trial's first probe, and RTs over 2 s. It has no lower cut-off.
 drop = {{ probe = [1] }}
 rt_range = [0, 2]
 screen = false
+# Unlike the paper, allow for the slow trials that were cut.
+correct_truncation = true
 responses = ["nontarget", "target"]
 
 [parameters]
@@ -28,6 +31,7 @@ model = "rdm"
 
 [data]
 keep = {{ phase = ["test"], record = ["main"] }}
+rt_unit = "s"
 deadline = "deadline"
 responses = ["frame"]
 

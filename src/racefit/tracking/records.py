@@ -71,6 +71,11 @@ class Record:
     done: int
 
     @property
+    def person(self) -> str:
+        """The same for records that claim one ID, even if it was typed once as p01 and once as P01."""
+        return self.participant.casefold()
+
+    @property
     def finished(self) -> bool:
         return self.done == len(self.plan)
 

@@ -46,8 +46,8 @@ def by_subject(records: Sequence[Record]) -> dict[str, Record]:
     seen: Counter[str] = Counter()
     subjects = {}
     for record in records:
-        seen[record.participant] += 1
-        count = seen[record.participant]
+        seen[record.person] += 1
+        count = seen[record.person]
         subjects[record.participant if count == 1 else f"{record.participant}~{count}"] = record
     return subjects
 
@@ -102,12 +102,12 @@ def _people(records: Sequence[Record]) -> dict[int, Row]:
     """Who each record is. Of those with one ID, the first to get furthest is the main one, so nobody counts twice."""
     main: dict[str, Record] = {}
     for record in sorted(records, key=lambda record: (not record.finished, 0 if record.finished else -record.done)):
-        main.setdefault(record.participant, record)
+        main.setdefault(record.person, record)
     return {
         record.id: {
             "subject": subject,
             "group": record.group or NO_GROUP,
-            "record": "main" if main[record.participant] is record else "extra",
+            "record": "main" if main[record.person] is record else "extra",
         }
         for subject, record in by_subject(records).items()
     }
