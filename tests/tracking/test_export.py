@@ -61,9 +61,9 @@ def test_a_format_1_participant_carries_on(old_db, connect):
 def test_status_shows_progress_accuracy_and_detection_by_load(old_db):
     lines = [line.split() for line in task("status", "--db", old_db).splitlines()]
     assert lines[0] == ["2", "started,", "1", "finished."]
-    assert lines[3][:5] == ["ana", "pilots", "3/3", "0.5", "0.5"]
+    assert lines[3][:5] == ["ana", "pilots", "3/3", "0.500", "0.500"]
     assert lines[4][:3] == ["007", "ungrouped", "1/3"]
-    assert lines[-2:] == [[load, "2", "1", "1", "0.5", "0.4", "0.4", "1"] for load in ("1", "4")]
+    assert lines[-2:] == [[load, "2", "1", "1", "0.500", "0.400", "0.400", "1"] for load in ("1", "4")]
 
 
 def test_status_of_a_study_that_nobody_has_started(db):

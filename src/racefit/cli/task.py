@@ -140,4 +140,5 @@ def _record_of(subject: str, records: "list[Record]", db: Path) -> "Record":
 
 def _print_table(heading: str, table: "pd.DataFrame") -> None:
     if len(table):
-        print(f"\n{heading}{table.round(3).astype(object).fillna('').to_string(index=False)}")
+        cells = table.astype(object).fillna("").map(lambda cell: f"{cell:.3f}" if isinstance(cell, float) else cell)
+        print(f"\n{heading}{cells.to_string(index=False)}")

@@ -119,11 +119,14 @@ async def _explain_refusal(_: Request, error: RequestValidationError) -> Respons
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
         raise InputError(f"Cannot listen on {host} port {port}: {error}. Choose another --port or --host.") from None
+    # asyncio leaves Nagle's algorithm on for such a socket, which would hold every reply back by 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def web_server(app: FastAPI) -> uvicorn.Server:
