@@ -12,7 +12,7 @@ from scipy import stats
 from racefit.errors import InputError
 from racefit.tracking.plan import draw_plan
 from racefit.tracking.settings import Design, Settings, read_settings
-from tests.tracking.lab import Person
+from tests.tracking.lab import Person, client_of, command_serving
 
 
 def test_the_default_plan_is_the_papers():
@@ -87,3 +87,11 @@ def test_the_preview_shows_every_load_within_a_minute():
 def test_the_manual_lists_the_defaults():
     manual = (Path(__file__).parents[2] / "docs" / "tracking.md").read_text(encoding="utf-8")
     assert tomllib.loads(manual.split("```toml")[1].split("```")[0]) == Settings().model_dump(exclude_none=True)
+
+
+def test_the_preview_command_serves_the_researchers_settings_shortened(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    path = tmp_path / "study.toml"
+    path.write_text("[design]\nloads = [3, 5]")
+    with command_serving("preview", "--settings", path) as (_, url), client_of(url) as client:
+        assert sorted(trial["load"] for trial in Person(client, "me").enrol().record["plan"]) == [3, 5]
