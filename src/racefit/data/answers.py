@@ -8,9 +8,11 @@ import pandas as pd
 from racefit.data.labels import (
     Mask,
     blank,
+    column_of,
     having,
     is_missing_word,
     meaning,
+    misspelt,
     natural_order,
     renamed,
     seen,
@@ -50,7 +52,6 @@ def read_answers(rows: Rows, choices: Choices, timed: Mask, needs: Needs) -> Ans
     response = renamed(response, lambda label: "" if label in nothing else label)
     if stimulus is not None:
         stimulus = renamed(stimulus, lambda label: "" if label in nothing and is_missing_word(label) else label)
-        # A miss has no stimulus either, if that is told from the response. It is counted as a miss.
         rows.exclude(blank(stimulus), "no stimulus")
         rows.require_some("Check [columns] stimulus.")
 
@@ -77,7 +78,7 @@ def read_racing(rows: Rows, responses: tuple[str, ...]) -> Mask:
         found = rows.find(f"available.{name}", list(sets), list(column.categories))
         for level, answers in sets.items():
             racing[having(column, found[level])] = racing_set(f"available.{name}.{level}", answers, responses)
-        if not any(found.values()) and racing.all():
+        if not any(found.values()):
             raise InputError(
                 f"[data] available.{name}: {rows.name} has none of {listing(sets)} there, "
                 f"only {listing(natural_order(column.categories))}."
@@ -87,7 +88,7 @@ def read_racing(rows: Rows, responses: tuple[str, ...]) -> Mask:
 
 
 def racing_set(key: str, answers: tuple[str, ...], responses: tuple[str, ...]) -> list[bool]:
-    spelled = list(spelled_as(pd.Categorical(answers), responses))
+    spelled = list(spelled_as(column_of(answers), responses))
     for answer in spelled:
         if answer not in responses:
             raise InputError(f"[data] {key}: '{answer}' is not one of the responses. {suggest(answer, responses)}")
@@ -170,8 +171,13 @@ def _check_declared(
     others = natural_order(set(given) - set(responses))
     for answer in responses:
         if others and answer not in given and answer not in stimuli:
+            offer = suggest(answer, others)
+            raise InputError(f"[data] {key}: '{answer}' is not in column '{choices.column}' of {rows.name}. {offer}")
+    for label in stimuli:
+        if label not in responses and misspelt(label, responses):
             raise InputError(
-                f"[data] {key}: '{answer}' is not in column '{choices.column}' of {rows.name}. {suggest(answer, others)}"
+                f"{rows.name}: the stimulus '{label}' is not one of the responses. {suggest(label, responses)} "
+                "Rename it with [data] levels, to that answer or to something clearly different."
             )
     if needs.stimulus and not set(stimuli) & set(responses):
         raise InputError(

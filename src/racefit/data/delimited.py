@@ -1,31 +1,29 @@
 """CSV, TSV and their relatives."""
 
+import csv
 import io
 import re
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 
 from racefit.data.labels import as_labels, blank
 from racefit.data.parts import HEADER_SEARCH_ROWS, Part, check_size, header_row, part_from_grid
 from racefit.errors import InputError
 
-DELIMITERS = ",;\t| "
-SNIFFED_LINES = 8
-SNIFFED_CHARACTERS = 1_500
+DELIMITERS = "\t;,| "
+"""The least likely to be part of a column's name come first."""
+SNIFFED_CHARACTERS = 2_000
 SPARE_COLUMNS = 2
+_QUOTED = re.compile(r'"[^"]*"')
 
 
 def read_delimited(name: str, content: str, wanted: Sequence[str]) -> Part:
-    from clevercsv import Sniffer
-
     content = content.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     check_size(name, content.count("\n") - 1)
     lines = content.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
     start = header_row((re.split(r"""[,;\t|"]""", line[:100_000]) for line in lines), wanted)
-    dialect = Sniffer().sniff(_sample(lines[start:]), delimiters=list(DELIMITERS))
-    delimiter = (dialect and dialect.delimiter) or ","
+    delimiter = _delimiter(name, lines[start])
 
     width = lines[start].count(delimiter) + 1
     check_size(name, 0, width)
@@ -51,11 +49,16 @@ def read_delimited(name: str, content: str, wanted: Sequence[str]) -> Part:
     return part
 
 
-def _sample(lines: list[str]) -> str:
-    """The header and a few whole rows: sniffing is slow on long or tangled text."""
-    filled = [line for line in lines if line.strip()][:SNIFFED_LINES]
-    fit = np.searchsorted(np.cumsum([len(line) for line in filled]), SNIFFED_CHARACTERS)
-    return "\n".join(filled[: max(fit, 1)])[:SNIFFED_CHARACTERS]
+def _delimiter(name: str, header: str) -> str:
+    """Only the header is sniffed: it has no decimal commas or HTML to mislead."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(DELIMITERS)
+    try:
+        return sniffer.sniff(_QUOTED.sub("name", header.strip(" ")[:SNIFFED_CHARACTERS]), DELIMITERS).delimiter
+    except csv.Error:
+        raise InputError(
+            f"{name} is not a table: its header, '{header[:60]}', has no commas, semicolons, tabs or spaces."
+        ) from None
 
 
 def _refuse_long_rows(part: Part, width: int, delimiter: str) -> None:
@@ -64,6 +67,6 @@ def _refuse_long_rows(part: Part, width: int, delimiter: str) -> None:
         filled = ~blank(as_labels(spare))
         if filled.any():
             raise InputError(
-                f"{part.name}, row {spare.index[filled.argmax()]}: more cells than the header has names. "
+                f"{part.name}, row {spare.index[int(filled.argmax())]}: more cells than the header has names. "
                 f"Put quotes around any value that contains {delimiter!r}, and give every column a name."
             )

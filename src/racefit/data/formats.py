@@ -35,11 +35,12 @@ def read_file(path: Path, name: str, wanted: Sequence[str]) -> list[Part]:
 
 
 def _read_text(path: Path, name: str, wanted: Sequence[str]) -> Part:
-    from charset_normalizer import from_bytes
+    import chardet
 
-    decoded = from_bytes(path.read_bytes()).best()
-    content = str(decoded).lstrip("\ufeff")
-    if decoded is None or "\0" in content:
+    raw = path.read_bytes()
+    encoding = chardet.detect(raw, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(raw) + 1)["encoding"]
+    content = raw.decode(encoding or "ascii", errors="replace").lstrip("\ufeff")
+    if encoding is None or "\0" in content:
         raise InputError(f"{name} is not text. Export it as CSV, or as one of {', '.join(BINARY_READERS)}.")
     opening = content.lstrip()[:100]
     if not opening:

@@ -16,24 +16,7 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 MISSING_WORDS = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "nan",
-        "<na>",
-        "#n/a",
-        "#null!",
-        "null",
-        "none",
-        "undefined",
-        "missing",
-        ".",
-        "-",
-        "--",
-        "–",
-        "[]",
-    }
+    ["", "na", "n/a", "nan", "<na>", "#n/a", "#null!", "null", "none", "undefined", "[]", *".-–—"]
 )
 """What software writes for "no value". In a factor these are labels like any other."""
 
@@ -121,7 +104,11 @@ def misspelt(wanted: str, labels: Iterable[str]) -> bool:
 def from_codes(codes: NDArray[np.integer[Any]], labels: Iterable[str]) -> pd.Categorical:
     """The column whose entries are `labels[codes]`. Equal labels merge; an empty label or a code of -1 is blank."""
     merged, distinct = pd.factorize(np.array([*(label or None for label in labels), None], dtype=object))
-    return pd.Categorical.from_codes(merged[codes], pd.Index(distinct, dtype=object))  # type: ignore[arg-type]
+    return pd.Categorical.from_codes(merged[codes], pd.Index(distinct, dtype=object))
+
+
+def column_of(labels: Collection[str]) -> pd.Categorical:
+    return from_codes(np.arange(len(labels)), labels)
 
 
 def as_labels(cells: "pd.Series[Any]") -> pd.Categorical:
@@ -136,7 +123,7 @@ def renamed(column: pd.Categorical, rename: Callable[[str], str]) -> pd.Categori
 def having(column: pd.Categorical, labels: Collection[str]) -> Mask:
     """The rows that hold one of `labels`. The empty label stands for blanks."""
     chosen = set(labels)
-    return np.array([label in chosen for label in [*column.categories, ""]])[column.codes]
+    return np.array([label in chosen for label in [*column.categories, ""]]).take(column.codes)
 
 
 def blank(column: pd.Categorical) -> Mask:
@@ -152,7 +139,7 @@ def seen(column: pd.Categorical, rows: Mask | None = None) -> list[str]:
 def positions(column: pd.Categorical, labels: Iterable[str]) -> Indices:
     """Each row's index into `labels`, or -1."""
     index = {label: position for position, label in enumerate(labels)}
-    return np.array([*(index.get(label, -1) for label in column.categories), -1], dtype=np.int64)[column.codes]
+    return np.array([*(index.get(label, -1) for label in column.categories), -1], dtype=np.int64).take(column.codes)
 
 
 def spelled_as(column: pd.Categorical, answers: Collection[str]) -> pd.Categorical:

@@ -42,6 +42,8 @@ class Choices:
     """The accumulators, if the model file or the layout settles them."""
     confidence: pd.Categorical | None = None
     accuracy_only: bool = False
+    stimulus_recorded: bool = True
+    """False if the stimulus is told from the accuracy, and so says nothing about which rows are trials."""
 
 
 def read_choices(rows: Rows, columns: Columns, needs: Needs) -> Choices:
@@ -59,10 +61,9 @@ def read_choices(rows: Rows, columns: Columns, needs: Needs) -> Choices:
     response = rows.renamed(columns.response, renamed(rows.typed(columns.response, remedy), unlisted))
     has_stimulus = columns.stimulus != "stimulus" or (rows.has("stimulus") and not columns.correct)
     if not has_stimulus and (columns.correct or (needs.stimulus and rows.has("correct"))):
-        stimulus: pd.Categorical | None = _implied_stimulus(rows, response, columns.correct or "correct")
-    else:
-        stimulus = read_stimulus(rows, columns, needs)
-    return Choices(columns.response, response, stimulus, settings.responses)
+        stimulus = _implied_stimulus(rows, response, columns.correct or "correct")
+        return Choices(columns.response, response, stimulus, settings.responses, stimulus_recorded=False)
+    return Choices(columns.response, response, read_stimulus(rows, columns, needs), settings.responses)
 
 
 def is_accuracy_only(columns: Columns) -> bool:
@@ -98,7 +99,9 @@ def means_nothing(label: str) -> bool:
 
 def _from_accuracy(rows: Rows, name: str) -> Choices:
     stimulus = from_codes(np.zeros(len(rows), dtype=int), ACCURACY_RESPONSES)
-    return Choices(name, read_accuracy(rows, name), stimulus, ACCURACY_RESPONSES, accuracy_only=True)
+    return Choices(
+        name, read_accuracy(rows, name), stimulus, ACCURACY_RESPONSES, accuracy_only=True, stimulus_recorded=False
+    )
 
 
 def _implied_stimulus(rows: Rows, response: pd.Categorical, name: str) -> pd.Categorical:
@@ -113,6 +116,8 @@ def _implied_stimulus(rows: Rows, response: pd.Categorical, name: str) -> pd.Cat
             f"{len(answers)}. Name it with [columns] stimulus, or leave out [columns] response to fit accuracy alone."
         )
     given = positions(spelled_as(response, answers), answers)
+    rows.exclude(given < 0, "no response")
+    rows.exclude(blank(accuracy), f"no {name}")
     return from_codes(np.where((given < 0) | blank(accuracy), -1, np.where(right, given, 1 - given)), answers)
 
 

@@ -60,15 +60,15 @@ def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, objec
 def read_eprime(name: str, content: str) -> Part:
     """One row for each innermost frame. A frame is logged after those inside it, which inherit its attributes."""
     header: dict[str, str] = {}
-    attributes = header
+    attributes, in_frame = header, True
     frames: list[tuple[int, int, dict[str, str]]] = []
     for number, line in enumerate(content.splitlines(), start=1):
         key, colon, entry = (piece.strip() for piece in line.partition(":"))
-        if key == "Level" and entry.isdecimal() and attributes.get("") is not None:
+        if key == "Level" and entry.isdecimal() and not in_frame:
             attributes = {}
             frames.append((number, int(entry[:3]), attributes))
-        elif key.endswith("End ***"):
-            attributes[""] = ""
+        elif key.startswith("***"):
+            in_frame = "Start" in key
         elif colon:
             attributes[key] = entry
 

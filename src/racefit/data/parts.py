@@ -57,9 +57,7 @@ class Part:
             raise InputError(f"{self.name} has no column '{name}'. {offer} {remedy}".strip())
         first, *others = (self.cells.iloc[:, at] for at in [at for at in alike if self.header[at] == name] or alike)
         if not all(first.equals(other) for other in others):
-            raise InputError(
-                f"{self.name} has {1 + len(others)} different columns called '{name}'. Rename all but one."
-            )
+            raise InputError(f"{self.name} has {1 + len(others)} columns called '{name}'. Rename all but one.")
         return first
 
 

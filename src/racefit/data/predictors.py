@@ -80,7 +80,7 @@ def read_predictors(
     return factors, covariates
 
 
-def kept_factor(rows: Rows, name: str, column: pd.Categorical) -> pd.Categorical:
+def kept_factor(rows: Rows, name: str, column: pd.Categorical) -> "pd.Categorical[str]":
     """The kept rows of a factor, with the levels that they use in natural order."""
     used = seen(column, rows.kept)
     if len(used) > MOST_LEVELS:
@@ -90,7 +90,7 @@ def kept_factor(rows: Rows, name: str, column: pd.Categorical) -> pd.Categorical
         )
     refuse_case_twins(rows, lagged_column(name) or name, column, used)
     levels = natural_order(used)
-    return pd.Categorical.from_codes(positions(column, levels)[rows.kept], pd.Index(levels))  # type: ignore[arg-type]
+    return pd.Categorical.from_codes(positions(column, levels)[rows.kept], pd.Index(levels))
 
 
 def _previous_rows(rows: Rows, columns: Columns, context: Context) -> Indices:

@@ -26,7 +26,6 @@ from racefit.data.layouts import (
     Choices,
     is_accuracy_only,
     means_nothing,
-    read_accuracy,
     read_choices,
     read_stimulus,
 )
@@ -67,7 +66,7 @@ def read_trials(source: Source, columns: Columns, settings: DataSettings, needs:
 
     known = _outcomes(rows, columns, choices, answers, rt, missed)
     is_trial = selected | ~blank(answers.response)
-    if answers.stimulus is not None and not choices.accuracy_only:
+    if answers.stimulus is not None and choices.stimulus_recorded:
         is_trial = ~blank(answers.stimulus)
     rt = np.where(missed, np.nan, rt)
     _exclude_by_time(rows, subject, rt, deadline, needs)
@@ -92,6 +91,17 @@ def read_trials(source: Source, columns: Columns, settings: DataSettings, needs:
 def read_design(source: Source, columns: Columns, settings: DataSettings, needs: Needs) -> Trials:
     """Read planned trials, to simulate from. Responses and response times are placeholders."""
     rows = _selected_rows(source, columns, settings, needs)
+    outcomes = {plain_name(name) for name in ("correct", "response", "rt", columns.response, columns.rt)}
+    lags = [name for name in [*needs.factors, *needs.covariates] if plain_name(lagged_column(name) or "") in outcomes]
+    if lags:
+        if not rows.has(columns.rt):
+            raise InputError(
+                f"{rows.name} has no outcomes, so {lags[0]} is not known. Simulate for the design of real data."
+            )
+        real = read_trials(source, columns, settings, needs)
+        nothing = np.zeros_like(real.response)
+        return replace(real, response=nothing, confidence=nothing + 1, rt=np.full(len(real), np.nan))
+
     subject = read_subjects(rows, columns)
     declared = settings.responses or natural_order(settings.rating)
     known = {}
@@ -101,15 +111,6 @@ def read_design(source: Source, columns: Columns, settings: DataSettings, needs:
     else:
         responses, stimulus = _planned_answers(rows, columns, needs, declared)
         known = {} if stimulus is None else {plain_name(columns.stimulus): stimulus}
-    for name in [*needs.factors, *needs.covariates]:
-        lagged = lagged_column(name)
-        if lagged and not rows.has(lagged):
-            raise InputError(
-                f"{rows.name} has no column '{lagged}' for {name}. If that is an outcome, it is not known in a "
-                "planned design: simulate from a table that has it, such as real data."
-            )
-    if rows.has("correct") and "previous(correct)" in [*needs.factors, *needs.covariates]:
-        known["correct"] = renamed(read_accuracy(rows, "correct"), lambda answer: CORRECTNESS[answer == "correct"])
     is_trial = np.ones(len(rows), dtype=bool) if stimulus is None else ~blank(stimulus)
     deadline, racing = read_deadlines(rows, settings.rt_unit), read_racing(rows, responses)
     trials = _assemble(rows, columns, needs, Context(subject, responses, known, is_trial), stimulus, deadline, racing)
@@ -199,7 +200,7 @@ def _outcomes(
         correct = positions(answers.stimulus, answers.responses)
         is_right = positions(response, answers.responses) == correct
         known["correct"] = from_codes(np.where(blank(response) | (correct < 0), -1, is_right), CORRECTNESS)
-        if not choices.accuracy_only:
+        if choices.stimulus_recorded:
             by_part["stimulus"] = (columns.stimulus, answers.stimulus)
     for part, (name, column) in by_part.items():
         known[plain_name(name)] = column

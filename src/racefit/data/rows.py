@@ -16,7 +16,6 @@ from racefit.data.labels import (
     misspelt,
     natural_order,
     renamed,
-    span,
 )
 from racefit.data.parts import Part, plain_name
 from racefit.data.settings import DataSettings
@@ -102,9 +101,10 @@ class Rows:
                 if key == "keep" and not listed.any():
                     offer = suggest(wanted[0], natural_order(column.categories)) if len(column.categories) else ""
                     raise InputError(f"[data] keep.{name}: no row of {self.name} has '{wanted[0]}' there. {offer}")
-                self.exclude(
-                    ~listed if key == "keep" else listed, f"{'not kept' if key == 'keep' else 'dropped'} by {name}"
-                )
+                if key == "keep":
+                    self.exclude(~listed, f"not kept by {name}")
+                else:
+                    self.exclude(listed, f"dropped by {name}")
 
     def exclude(self, rows: Mask, reason: str) -> None:
         """Count these rows under `reason`, unless an earlier one took them."""
@@ -140,8 +140,3 @@ def renaming(settings: DataSettings, name: str) -> dict[str, str]:
     """Old label to new for a column, however the model file spells its name."""
     keys = [key for key in settings.levels if plain_name(key) == plain_name(name)]
     return settings.renaming(name if name in keys else keys[0]) if keys else {}
-
-
-def example_of(wanted: str) -> str:
-    """A label that a value in the model file stands for."""
-    return wanted.partition("..")[0].strip() if span(wanted) else wanted

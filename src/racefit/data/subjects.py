@@ -14,6 +14,8 @@ from racefit.data.settings import Columns
 from racefit.errors import InputError, listing
 
 JOINER = "/"
+FILE_NAME = "(file)"
+"""Stands for the name of each row's file in [columns] subject."""
 SUBJECT_LIKE = re.compile(
     r"(sub|subj|sbj|subject|participant|part|ppt|ppn|pp|vp|vpn|ss|person|observer|worker|prolific)s?"
     r"[ ._-]?(id|idx|pid|nr|no|num|number|code|name)?|[psu]?id|(run|file)[ ._-]?id",
@@ -26,12 +28,12 @@ def read_subjects(rows: Rows, columns: Columns) -> pd.Categorical:
         pieces = [_own_subjects(part) for part in rows.parts]
         subject = as_labels(pd.concat(pieces, ignore_index=True))
     else:
-        subject = _joined([rows.labels(name, "It is [columns] subject.") for name in columns.subject_columns])
+        subject = _joined([_named(rows, name) for name in columns.subject_columns])
     rows.exclude(blank(subject), "no subject")
     names = seen(subject, rows.kept)
     if len(names) > MOST_SUBJECTS:
         raise InputError(
-            f"{rows.name}: {len(names):,} subjects is more than the limit of {MOST_SUBJECTS:,}. Check [columns] subject."
+            f"{rows.name}: {len(names):,} subjects, more than the limit of {MOST_SUBJECTS:,}. Check [columns] subject."
         )
     refuse_case_twins(rows, columns.subject_columns[0], subject, names)
     _refuse_copies(rows, subject, columns.rt)
@@ -51,14 +53,20 @@ def refuse_case_twins(rows: Rows, name: str, column: pd.Categorical, labels: Ite
             )
 
 
+def _named(rows: Rows, name: str) -> pd.Categorical:
+    if name == FILE_NAME and not rows.has(name):
+        return from_codes(rows.part, [part.person for part in rows.parts])
+    return rows.labels(name, "It is [columns] subject.")
+
+
 def _own_subjects(part: Part) -> "pd.Series[str]":
     if part.has("subject"):
         return part.column("subject").astype(object)
     for name in filter(SUBJECT_LIKE.fullmatch, part.header):
-        if len(as_labels(part.column(name)).categories) > 1:
+        if 1 < len(as_labels(part.column(name)).categories) < len(part.cells):
             raise InputError(
                 f"{part.name} has no column 'subject', but '{name}' seems to tell several people apart. "
-                f'Add [columns] subject = "{name}". If it is one person\'s file, rename that column.'
+                f'Add [columns] subject = "{name}". If each file is one person, write "{FILE_NAME}" there.'
             )
     return pd.Series([part.person] * len(part.cells), dtype=object)
 

@@ -38,7 +38,9 @@ def stacked(parts: Sequence[Part], name: str, remedy: str = "") -> "pd.Series[An
 def origins(parts: Sequence[Part]) -> pd.MultiIndex:
     rows = np.concatenate([part.cells.index for part in parts])
     files = np.repeat(np.arange(len(parts)), [len(part.cells) for part in parts])
-    return pd.MultiIndex([[part.name for part in parts], range(rows.max() + 1)], [files, rows], verify_integrity=False)
+    levels: list[Any] = [[part.name for part in parts], range(rows.max() + 1)]
+    codes: list[Any] = [files, rows]
+    return pd.MultiIndex(levels, codes, verify_integrity=False)
 
 
 def place(index: "pd.Index[Any]", rows: Mask) -> str:
@@ -77,7 +79,7 @@ def parse_numbers(
 
 def _thousands_mark(cells: np.ndarray, values: Floats, unread: list[str]) -> str:
     """`1,234` is a thousand and more only if all its like could be, and it stands among `850`s or `850.5`s."""
-    hundreds = np.count_nonzero((values >= 100) & (values < 999)) >= 2
+    hundreds = bool(np.count_nonzero((values >= 100) & (values < 999)) >= 2)
 
     def all_grouped(labels: list[str], mark: str, decimal: str) -> bool:
         pattern = re.compile(rf"-?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\{decimal}\d+)?")

@@ -29,7 +29,7 @@ def read_times(rows: Rows, name: str, subject: pd.Categorical, answered: Mask) -
     unit = _unit(rows, name, float(np.median(raw[telling])))
     for code in MISS_CODES:
         is_code = raw == code
-        if unit == "s" or _stands_out(code, int((is_code & answered & rows.kept).sum()), raw[telling]):
+        if unit == "s" or stands_out(code, int((is_code & answered & rows.kept).sum()), raw[telling]):
             raw[is_code] = np.nan
         raw[is_code & ~answered] = np.nan
     return in_seconds(raw, unit), unit
@@ -37,7 +37,7 @@ def read_times(rows: Rows, name: str, subject: pd.Categorical, answered: Mask) -
 
 def in_seconds(times: Floats, unit: str) -> Floats:
     # Rounding to a nanosecond makes 431.9 ms and 0.4319 s the very same number.
-    return np.round(np.clip(times / PER_SECOND[unit], 1e-9, 1e9), 9)
+    return np.asarray(np.clip(times / PER_SECOND[unit], 1e-9, 1e9).round(9))
 
 
 def read_deadlines(rows: Rows, unit: str | None, typical_rt: float = np.inf) -> Floats:
@@ -78,7 +78,7 @@ def _unit(rows: Rows, name: str, median: float) -> str:
     return unit
 
 
-def _stands_out(code: int, count: int, times: Floats) -> bool:
+def stands_out(code: int, count: int, times: Floats) -> bool:
     """Whether a time such as 999 ms is far more frequent than any near it, and so a code."""
     _, counts = np.unique(times[np.abs(times - code) < 0.1 * code], return_counts=True)
     return bool(count >= 3 + 3 * counts.max(initial=0) or (code > MISS_CODES[0] and times.max() < code / 2))

@@ -87,8 +87,8 @@ class Trials:
     def to_frame(self) -> pd.DataFrame:
         """One row a trial, in labels. `correct` is 1, 0, or missing without a response or a correct answer."""
 
-        def labelled(codes: NDArray[np.int64], labels: tuple[str, ...]) -> pd.Categorical:
-            return pd.Categorical.from_codes(codes, pd.Index(labels))  # type: ignore[arg-type]
+        def labelled(codes: NDArray[np.int64], labels: tuple[str, ...]) -> "pd.Categorical[str]":
+            return pd.Categorical.from_codes(codes, pd.Index(labels))
 
         unsure = self.response == DONT_KNOW
         answers = (*self.responses, DONT_KNOW_LABEL) if unsure.any() else self.responses

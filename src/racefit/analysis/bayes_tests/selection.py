@@ -13,7 +13,7 @@ from racefit.data.answers import distinct_answers
 from racefit.data.labels import Floats, Mask
 from racefit.data.layouts import NO_RESPONSE_CODES, RIGHT, WRONG, means_nothing
 from racefit.data.tables import numbers, place
-from racefit.data.times import MISS_CODES, SURELY_SECONDS_BELOW, _stands_out
+from racefit.data.times import MISS_CODES, SURELY_SECONDS_BELOW, stands_out
 from racefit.errors import InputError, listing, suggest
 
 NAMED_AS_TIME = re.compile(r"(?<![A-Za-z])(?i:rts?)(?![a-z])|(?<=[a-z])RT|(?i:latenc|(reaction|resp\w*)[ ._-]?time)")
@@ -171,7 +171,7 @@ def _exclude_by_time(rows: Selection, name: str, times: Floats, limits: tuple[fl
     counted = times[rows.kept]
     others = counted[~np.isin(counted, MISS_CODES)]
     for code in MISS_CODES if len(others) else ():
-        if np.median(others) < SURELY_SECONDS_BELOW or _stands_out(code, int((counted == code).sum()), others):
+        if np.median(others) < SURELY_SECONDS_BELOW or stands_out(code, int((counted == code).sum()), others):
             rows.exclude(times == code, f"{name} coded {code}")
     slowest, median = times[rows.kept].max(), np.median(times[rows.kept])
     if limits is not None:
