@@ -3,4 +3,4 @@
 import jax
 
 # Tail probabilities and sums over thousands of trials need double precision.
-jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]

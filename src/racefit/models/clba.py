@@ -43,7 +43,8 @@ def _log_mean_over_travel(
 
 def log_density(t: Array, values: Values, context: Context) -> Array:
     _, (A, _), (B, _) = standardised(values)
-    points = RULES[context.order].points
+    # Start points span more of their bell than st0 does of its own.
+    points = RULES[context.order].points + 1
     return _log_mean_over_travel(lambda u: jnp.log(B + A * u), B, A, points, t, values, context) - 2 * jnp.log(t)
 
 

@@ -40,7 +40,8 @@ def trapezoid(lo: Array, hi: Array, width: Array) -> Polyline:
 
 
 def of_loser(pair: Floats, winner: NDArray[np.intp]) -> Floats:
-    return np.where(winner == 0, pair[1], pair[0])
+    losers: Floats = np.where(winner == 0, pair[1], pair[0])
+    return losers
 
 
 def rate(rng: np.random.Generator, run: Run, winner: NDArray[np.intp], values: Values) -> NDArray[np.intp]:

@@ -43,11 +43,14 @@ class Decision:
         return self.race.log_density(t, values, context)
 
     def log_survivor(self, t: Array) -> Array:
+        values, context = self._arguments(t.ndim)
         if self.race.log_survivor is not None:
-            return self.race.log_survivor(t, *self._arguments(t.ndim))
-        wins = jnp.stack([self.led_by(i)._log_wins_after(t) for i in range(self.accumulators)])
-        racing = self._arguments(t.ndim)[1].racing
-        return log_sum(wins if racing is None else jnp.where(racing, wins, NEGLIGIBLE))
+            result = self.race.log_survivor(t, values, context)
+        else:
+            wins = jnp.stack([self.led_by(i)._log_wins_after(t) for i in range(self.accumulators)])
+            result = log_sum(wins if context.racing is None else jnp.where(context.racing, wins, NEGLIGIBLE))
+        # Quadrature can overshoot a probability of 1.
+        return jnp.where(result > 0, 0.0, result)
 
     def _log_wins_after(self, t: Array) -> Array:
         def integrand(y: Array) -> Array:

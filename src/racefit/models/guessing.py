@@ -5,7 +5,6 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from racefit.models.quadrature import NEGLIGIBLE
 from racefit.models.race import Parameter
 
 GUESS = Parameter(
@@ -17,16 +16,15 @@ Window = tuple[Any, Any]
 
 def _mix(log_race: Array, guess: Array, of_guesses: Array) -> Array:
     """log((1 - guess) exp(log_race) + guess of_guesses), with finite gradients where either term is 0."""
-    log_race = log_race + jnp.log1p(-guess)
     guessed = guess * of_guesses
     possible = guessed > 0
-    either = jnp.logaddexp(jnp.maximum(log_race, NEGLIGIBLE), jnp.log(jnp.where(possible, guessed, 1.0)))
-    return jnp.where(possible, either, log_race)
+    either = jnp.log(jnp.where(possible, (1 - guess) * jnp.exp(log_race) + guessed, 1.0))
+    return jnp.where(possible, either, log_race + jnp.log1p(-guess))
 
 
 def mix_density(log_race: Array, rt: Array, guess: Array, window: Window, outcomes: Any) -> Array:
     lo, hi = window
-    return _mix(log_race, guess, ((lo <= rt) & (rt <= hi)) / (outcomes * (hi - lo)))
+    return _mix(log_race, guess, jnp.where((lo <= rt) & (rt <= hi), 1 / (outcomes * (hi - lo)), 0.0))
 
 
 def mix_survivor(log_race: Array, t: Array, guess: Array, window: Window) -> Array:

@@ -92,7 +92,7 @@ def log_of(scaled: Array, peak: Array) -> Array:
     return jnp.log(scaled) + log_phi(peak)
 
 
-def positive(scaled: Array) -> Array:
+def positive(scaled: Any) -> Array:
     """Keep the sign of a quantity in units of the peak, which rounding can lose at a million SDs from the mean."""
     return jnp.maximum(scaled, TINY)
 
@@ -107,10 +107,6 @@ class Interval(NamedTuple):
     @property
     def narrow(self) -> Array:
         return self.width * jnp.maximum(jnp.abs(self.a.z), 1.0) < NARROW
-
-    @property
-    def per_width(self) -> Array:
-        return 1 / jnp.maximum(self.width, 1e-30)
 
     @property
     def _middle(self) -> Array:
@@ -128,20 +124,28 @@ class Interval(NamedTuple):
     def ramps(self) -> tuple[Array, Array]:
         """The means of (1 - u) φ and of u φ."""
         (a, c, h), (da, dc) = self, self._slopes
-        change, per_square = c.tail_area - a.tail_area, self.per_width**2
-        falling = (change - h * a.tail + self._middle * c.z) * per_square
-        rising = (h * c.tail - change - self._middle * a.z) * per_square
-        return (
-            jnp.where(self.narrow, 0.35 * a.density + 0.15 * c.density + h * (da / 20 - dc / 30), falling),
-            jnp.where(self.narrow, 0.15 * a.density + 0.35 * c.density + h * (da / 30 - dc / 20), rising),
+        narrow, change = self.narrow, c.tail_area - a.tail_area
+        falling = jnp.where(
+            narrow,
+            0.35 * a.density + 0.15 * c.density + h * (da / 20 - dc / 30),
+            change - h * a.tail + self._middle * c.z,
         )
+        rising = jnp.where(
+            narrow,
+            0.15 * a.density + 0.35 * c.density + h * (da / 30 - dc / 20),
+            h * c.tail - change - self._middle * a.z,
+        )
+        # XLA computes a quotient once, but repeats sums and products in everything that uses them.
+        divisor = jnp.where(narrow, 1.0, h * h)
+        return falling / divisor, rising / divisor
 
     def slopes(self, falling: Array, rising: Array) -> tuple[Array, Array, Array]:
         """The means of φ', u φ' and u² φ', given the `ramps`."""
-        (a, c, _), (da, dc) = self, self._slopes
+        (a, c, h), (da, dc) = self, self._slopes
+        per_width = 1 / jnp.maximum(h, 1e-30)
         mean = -(a.z * falling + c.z * rising)
-        first = jnp.where(self.narrow, 0.5 * mean + (dc - da) / 12, (c.density - falling - rising) * self.per_width)
-        second = jnp.where(self.narrow, 0.3 * mean - da / 15 + dc / 10, (c.density - 2 * rising) * self.per_width)
+        first = jnp.where(self.narrow, 0.5 * mean + (dc - da) / 12, (c.density - falling - rising) * per_width)
+        second = jnp.where(self.narrow, 0.3 * mean - da / 15 + dc / 10, (c.density - 2 * rising) * per_width)
         return mean, first, second
 
 
@@ -161,8 +165,7 @@ def log_interval(top: Array, width: Array) -> WithPartials:
     interval = Interval(a, c, width)
     probability = positive(interval.probability())
     rise = jnp.where(width < 1e-7, -top * probability, c.density - a.density)
-    inverse = 1 / probability
-    return log_of(probability, peak), (rise * inverse, a.density * inverse)
+    return log_of(probability, peak), (rise / probability, a.density / probability)
 
 
 class Polyline(NamedTuple):

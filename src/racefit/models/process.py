@@ -99,7 +99,7 @@ class Process:
         """The joint log density of accumulator 0 winning at `rt`; of either winning, where `unsure`."""
         if self.levels > 1 and confidence is None and not self.dont_know:
             raise InputError(f"With {self.levels} levels of confidence, the density needs each trial's confidence.")
-        batch = self._batch(values, racing, rt, confidence, unsure)
+        batch = self._batch(values, racing, rt, confidence, unsure, *(window or ()))
         decision = self._decision(batch, values, racing)
         rating = batch.flat(confidence) if self.levels > 1 and not self.dont_know else None
 
@@ -112,20 +112,22 @@ class Process:
 
         times = batch.flat_times(rt)
         result = nondecision.delay_density(decided, decision.onset, times, decision.values, self.order)
-        result = result.reshape(batch.shape)
         if "guess" in values:
-            answers = self.accumulators if racing is None else jnp.sum(racing, axis=0)
+            answers = self.accumulators if racing is None else batch.flat(racing, 1).sum(axis=0)
             outcomes = answers + 1 if self.dont_know else answers * self.levels
-            result = guessing.mix_density(result, rt, values["guess"], _required(window), outcomes)
-        return result
+            lo, hi = map(batch.flat, _required(window))
+            result = guessing.mix_density(result, times, decision.values["guess"], (lo, hi), outcomes)
+        return result.reshape(batch.shape)
 
     def log_survivor(self, t: Any, values: Values, racing: Any = None, window: Window | None = None) -> Array:
         """log P(no response by `t`)."""
-        batch = self._batch(values, racing, t)
+        batch = self._batch(values, racing, t, *(window or ()))
         decision, times = self._decision(batch, values, racing), batch.flat_times(t)
         result = nondecision.delay_survivor(decision.log_survivor, decision.onset, times, decision.values, self.order)
-        result = result.reshape(batch.shape)
-        return guessing.mix_survivor(result, t, values["guess"], _required(window)) if "guess" in values else result
+        if "guess" in values:
+            lo, hi = map(batch.flat, _required(window))
+            result = guessing.mix_survivor(result, times, decision.values["guess"], (lo, hi))
+        return result.reshape(batch.shape)
 
     def log_mass(self, lo: Any, hi: Any, values: Values, racing: Any = None, window: Window | None = None) -> Array:
         """log P(lo < RT < hi) over all outcomes. Where `hi` is inf, trials that never end are included."""
@@ -135,7 +137,7 @@ class Process:
         early, late = jax.vmap(lambda t: self.log_survivor(t, values, racing, window))(jnp.stack(ends))
         # A difference too small to resolve is rounded up, so that a sampler that divides by it finds no reward there.
         resolution = RULES[self.order].resolution if self.uses_quadrature(values, survivor=True) else RESOLUTION
-        return early + jnp.where(bounded, jnp.log(-jnp.expm1(jnp.minimum(late - early, -resolution))), 0.0)
+        return jnp.where(bounded, early + jnp.log(-jnp.expm1(jnp.minimum(late - early, -resolution))), early)
 
     def simulate(
         self, rng: np.random.Generator, values: Values, racing: Any = None, window: Window | None = None

@@ -65,7 +65,8 @@ def simulate(rng: np.random.Generator, values: Values, context: Context) -> Floa
     normal = np.abs(rng.standard_normal(v.shape))
     sooner = (2 * distance / (normal + np.sqrt(normal**2 + 4 * v * distance))) ** 2
     later = distance**2 / np.maximum(v * v * sooner, TINY)
-    return np.where(rng.random(v.shape) * (distance + v * sooner) <= distance, sooner, later)
+    times: Floats = np.where(rng.random(v.shape) * (distance + v * sooner) <= distance, sooner, later)
+    return times
 
 
 def start(decision_time: float) -> dict[str, float]:
