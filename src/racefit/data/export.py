@@ -8,7 +8,18 @@ import numpy as np
 import pandas as pd
 
 from racefit.data.answers import racing_set
-from racefit.data.labels import Floats, from_codes, matching, positions, renamed, span, text
+from racefit.data.labels import (
+    Floats,
+    Indices,
+    as_labels,
+    from_codes,
+    matching,
+    positions,
+    renamed,
+    span,
+    spelled_as,
+    text,
+)
 from racefit.data.layouts import ACCURACY_RESPONSES, is_accuracy_only
 from racefit.data.parts import plain_name
 from racefit.data.predictors import lagged_column
@@ -112,8 +123,8 @@ def _with_outcomes(trials: Trials, columns: Columns, lags: dict[str, Column]) ->
 
     correct, answer, times = take("correct"), take("response", columns.response), take("rt", columns.rt)
     shown = None if is_accuracy_only(columns) else take("stimulus", columns.stimulus)
-    stimulus = trials.stimulus if shown is None else positions(shown, trials.responses)
-    response = np.maximum(trials.response, 0) if answer is None else positions(answer, trials.responses)
+    stimulus = trials.stimulus if shown is None else _as_indices(shown, trials)
+    response = np.maximum(trials.response, 0) if answer is None else _as_indices(answer, trials)
     if correct is not None:
         wrong = np.asarray(correct == ("no" if isinstance(correct, pd.Categorical) else 0))
         if answer is None:
@@ -123,6 +134,10 @@ def _with_outcomes(trials: Trials, columns: Columns, lags: dict[str, Column]) ->
             stimulus = (response + wrong) % len(trials.responses)
     rt = np.where(trials.response == MISSED, np.nanmin(trials.rt), trials.rt) if times is None else times
     return replace(trials, stimulus=stimulus, response=response, rt=rt)
+
+
+def _as_indices(answers: Column, trials: Trials) -> Indices:
+    return positions(spelled_as(as_labels(pd.Series(answers)), trials.responses), trials.responses)
 
 
 def _conditions(trials: Trials, name: str, settings: DataSettings) -> pd.Categorical:

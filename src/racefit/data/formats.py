@@ -39,8 +39,8 @@ def _read_text(path: Path, name: str, wanted: Sequence[str]) -> Part:
 
     raw = path.read_bytes()
     encoding = chardet.detect(raw, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(raw) + 1)["encoding"]
-    content = raw.decode(encoding or "ascii", errors="replace").lstrip("\ufeff")
-    if encoding is None or "\0" in content:
+    content = raw.decode(encoding or "ascii", errors="replace").lstrip("\ufeff").replace("\0", "")
+    if encoding is None:
         raise InputError(f"{name} is not text. Export it as CSV, or as one of {', '.join(BINARY_READERS)}.")
     opening = content.lstrip()[:100]
     if not opening:
@@ -58,7 +58,7 @@ def _read_workbook(path: Path, name: str, wanted: Sequence[str]) -> list[Part]:
     parts = []
     with CalamineWorkbook.from_path(path) as workbook:
         for title in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(title)
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
             if sheet.start is not None:
                 check_size(name, sheet.height, sheet.width)
                 rows = sheet.to_python()

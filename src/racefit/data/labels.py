@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
-from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -24,13 +23,13 @@ _NUMBER = re.compile(r"[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]{1,3})?
 _ZERO_DECIMALS = re.compile(r"(-?[0-9]+)[.,]0+")
 _GUARDED_FORMULA = re.compile(r"'(?=[=+\-@])")
 _LIST_OF_ONE = re.compile(r"""\[u?['"]?([^\[\],'"]+)['"]?\]""")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\ufeff\u200b\ud800-\udfff]")
 
 
 def text(cell: object) -> str:
     """One cell as a label; empty if it is blank."""
     if isinstance(cell, str):
-        label = unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
+        label = _INVISIBLE.sub("", unicodedata.normalize("NFC", cell)).strip()
         return label[1:] if _GUARDED_FORMULA.match(label) else label
     if isinstance(cell, float | np.floating):
         return "" if math.isnan(cell) else str(cell).removesuffix(".0")
@@ -94,11 +93,19 @@ def matching(wanted: str, labels: Collection[str]) -> list[str]:
 
 
 def misspelt(wanted: str, labels: Iterable[str]) -> bool:
-    """Whether `wanted` is a slip of the keys away from one of `labels`, rather than a label that these data lack."""
-    if any(character.isdigit() for character in wanted):
-        return False
-    near = [label.casefold() for label in labels if abs(len(label) - len(wanted)) <= 1]
-    return bool(get_close_matches(wanted.casefold(), near, n=1, cutoff=0.75))
+    """Whether `wanted` is one slip from a label. `rest` and `test`, or `taskA` and `taskB`, are different words."""
+
+    def is_slip(short: str, long: str) -> bool:
+        at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
+        if len(long) < 4 or at == 0:
+            return False
+        if len(short) < len(long):
+            return short[at:] == long[at + 1 :]
+        swapped = short[at : at + 2] == long[at : at + 2][::-1] and short[at + 2 :] == long[at + 2 :]
+        return swapped or (len(long) > 6 and at < len(long) - 1 and short[at + 1 :] == long[at + 1 :])
+
+    numbered = any(character.isdigit() for character in wanted)
+    return not numbered and any(is_slip(*sorted([wanted.casefold(), label.casefold()], key=len)) for label in labels)
 
 
 def from_codes(codes: NDArray[np.integer[Any]], labels: Iterable[str]) -> pd.Categorical:
@@ -111,9 +118,17 @@ def column_of(labels: Collection[str]) -> pd.Categorical:
     return from_codes(np.arange(len(labels)), labels)
 
 
+def factorized(cells: "pd.Series[Any]") -> tuple[NDArray[np.intp], NDArray[Any]]:
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError:  # Cells that hold lists cannot be hashed.
+        codes, distinct = pd.factorize(cells.map(text))
+    return codes, np.asarray(distinct)
+
+
 def as_labels(cells: "pd.Series[Any]") -> pd.Categorical:
-    codes, distinct = pd.factorize(cells)
-    return from_codes(codes, map(text, np.asarray(distinct)))
+    codes, distinct = factorized(cells)
+    return from_codes(codes, map(text, distinct))
 
 
 def renamed(column: pd.Categorical, rename: Callable[[str], str]) -> pd.Categorical:

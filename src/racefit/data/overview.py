@@ -155,7 +155,7 @@ def _cells(trials: Trials, factors: list[str]) -> pd.DataFrame:
     per_subject = pd.Series(cell).groupby([cell, trials.subject]).size().groupby(level=0)
     counts = per_subject.agg(subjects="size", trials="sum", fewest="min").join(_performance(trials, cell))
     levels = labels.iloc[np.unique(cell, return_index=True)[1]].reset_index(drop=True)
-    return levels.join(counts, lsuffix=" (factor)")
+    return levels.rename(columns={name: f"{name} (factor)" for name in counts}).join(counts)
 
 
 def _exclusions(trials: Trials) -> pd.DataFrame:

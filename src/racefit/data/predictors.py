@@ -110,6 +110,8 @@ def _labels(rows: Rows, name: str, context: Context) -> pd.Categorical:
     known = context.known.get(plain_name(name))
     if isinstance(known, pd.Categorical):
         return known
+    if known is not None:
+        raise InputError(f"Response times cannot be a factor. Write linear(previous({name})).")
     column = rows.labels(name, IN_A_FORMULA)
     labels = set(column.categories)
     # Software writes a column of whole numbers as 1.0, 2.0 in just those files where it has a blank.

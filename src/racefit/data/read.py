@@ -15,6 +15,7 @@ from racefit.data.labels import (
     from_codes,
     having,
     is_missing_word,
+    meaning,
     natural_order,
     positions,
     renamed,
@@ -34,9 +35,9 @@ from racefit.data.predictors import CORRECTNESS, Context, kept_factor, lagged_co
 from racefit.data.rows import Rows
 from racefit.data.screening import TOO_FAST, TOO_SLOW, subject_fences
 from racefit.data.settings import Columns, DataSettings
-from racefit.data.sources import Source, read_parts
+from racefit.data.sources import Source
 from racefit.data.subjects import read_subjects
-from racefit.data.times import read_deadlines, read_times
+from racefit.data.times import clear_miss_codes, read_deadlines, read_times
 from racefit.data.trials import DONT_KNOW, MISSED, NO_ANSWER, Needs, Trials
 from racefit.errors import InputError, listing
 
@@ -50,11 +51,13 @@ def read_trials(source: Source, columns: Columns, settings: DataSettings, needs:
     choices = read_choices(rows, columns, needs)
     _refuse_outcomes(needs, columns, choices)
     subject = read_subjects(rows, columns)
-    words = set(filter(is_missing_word, choices.response.categories)) - set(choices.responses or ())
-    rt, unit = read_times(rows, columns.rt, subject, ~having(choices.response, {"", *words}))
+    codes = {label for label in choices.response.categories if means_nothing(label) and meaning(label) not in (0, -1)}
+    answered = ~having(choices.response, {"", *codes} - set(choices.responses or ()))
+    rt, unit = read_times(rows, columns.rt, subject, answered)
     selected = rows.kept
     answers = read_answers(rows, choices, ~np.isnan(rt), needs)
     deadline = read_deadlines(rows, unit, float(np.nanmedian(rt[selected])))
+    rt = clear_miss_codes(rt, unit, blank(answers.response))
     racing = read_racing(rows, answers.responses)
     response, missed = _responses(rows, choices, answers, rt, deadline, racing)
 
@@ -90,7 +93,7 @@ def read_trials(source: Source, columns: Columns, settings: DataSettings, needs:
 
 def read_design(source: Source, columns: Columns, settings: DataSettings, needs: Needs) -> Trials:
     """Read planned trials, to simulate from. Responses and response times are placeholders."""
-    rows = _selected_rows(source, columns, settings, needs)
+    rows = _selected_rows(source, columns, settings, needs, planned=True)
     outcomes = {plain_name(name) for name in ("correct", "response", "rt", columns.response, columns.rt)}
     lags = [name for name in [*needs.factors, *needs.covariates] if plain_name(lagged_column(name) or "") in outcomes]
     if lags:
@@ -118,12 +121,14 @@ def read_design(source: Source, columns: Columns, settings: DataSettings, needs:
     return replace(trials, confidence_levels=levels)
 
 
-def _selected_rows(source: Source, columns: Columns, settings: DataSettings, needs: Needs) -> Rows:
+def _selected_rows(
+    source: Source, columns: Columns, settings: DataSettings, needs: Needs, planned: bool = False
+) -> Rows:
     predictors = [lagged_column(name) or name for name in [*needs.factors, *needs.covariates]]
     roles = [columns.stimulus, columns.response, columns.rt, columns.correct or "correct", columns.rating or "rating"]
     wanted = [*columns.subject_columns, *roles, *predictors, *settings.keep, *settings.drop]
-    rows = Rows(read_parts(source, wanted, settings.sheet), settings)
-    rows.select()
+    rows = Rows(source, wanted, settings)
+    rows.select(planned)
     rows.require_some("Check [data] keep and drop.")
     return rows
 
@@ -173,7 +178,10 @@ def _responses(
     fillers = seen(answers.response, rows.kept & untimed)
     silent = unanswered | (len(answers.responses) == 1)
     if choices.accuracy_only:
-        silent |= having(answers.response, ["error"])
+        scored_as_error = having(answers.response, ["error"])
+        silent |= scored_as_error
+        if (scored_as_error & untimed & rows.kept).any():
+            rows.exclude(unanswered, f"no {choices.column}")  # Misses are scored here, so these are no trials.
     elif len(fillers) == 1 and means_nothing(fillers[0]):
         silent |= having(answers.response, fillers)
     missed = (untimed & silent) | (rt > deadline) | (unanswered & (rt >= TIMEOUT_SHARE * deadline))

@@ -11,21 +11,27 @@ from racefit.data.labels import (
     Indices,
     Mask,
     as_labels,
+    factorized,
+    from_codes,
     having,
     matching,
     misspelt,
     natural_order,
     renamed,
+    text,
 )
-from racefit.data.parts import Part, plain_name
+from racefit.data.limits import MOST_LABELS
+from racefit.data.parts import plain_name
 from racefit.data.settings import DataSettings
+from racefit.data.sources import Source, read_parts
 from racefit.data.tables import origins, parse_numbers, place, stacked
 from racefit.errors import InputError, suggest
 
 
 class Rows:
-    def __init__(self, parts: Sequence[Part], settings: DataSettings) -> None:
-        self.parts = parts
+    def __init__(self, source: Source, wanted: Sequence[str], settings: DataSettings) -> None:
+        self.parts = parts = read_parts(source, wanted, settings.sheet)
+        self.wanted = wanted
         self.settings = settings
         self.index = origins(parts)
         self.part: Indices = np.asarray(self.index.codes[0], dtype=np.int64)
@@ -55,7 +61,13 @@ class Rows:
     def typed(self, name: str, remedy: str = "") -> pd.Categorical:
         """A column's labels as the files have them."""
         if name not in self._typed:
-            self._typed[name] = as_labels(self.cells(name, remedy))
+            codes, distinct = factorized(self.cells(name, remedy))
+            if len(distinct) > MOST_LABELS:
+                raise InputError(
+                    f"{self.name}: column '{name}' has {len(distinct):,} different labels, more than the limit of "
+                    f"{MOST_LABELS:,}. If it is a quantity, write linear({name})."
+                )
+            self._typed[name] = from_codes(codes, map(text, distinct))
         return self._typed[name]
 
     def labels(self, name: str, remedy: str = "") -> pd.Categorical:
@@ -86,15 +98,19 @@ class Rows:
 
     def numbers(self, name: str, remedy: str = "", if_text: str = "") -> Floats:
         """A column's numbers. Text is refused only in rows that are still kept."""
-        cells = pd.Series(self.labels(name, remedy)) if renaming(self.settings, name) else self.cells(name, remedy)
+        cells = self.cells(name, remedy)
+        if renaming(self.settings, name):
+            cells = pd.Series(self.renamed(name, as_labels(cells)))
         return parse_numbers(cells, name, self.index, self.kept, if_text)
 
-    def select(self) -> None:
-        """Apply `keep` and `drop`."""
-        for name in self.settings.levels:
+    def select(self, planned: bool) -> None:
+        """Apply `keep` and `drop`. A table of planned trials may lack the columns that they name."""
+        for name in () if planned else self.settings.levels:
             self.parts[0].column(name, "It is named in [data] levels.")
         for key, rules in (("keep", self.settings.keep), ("drop", self.settings.drop)):
             for name, wanted in rules.items():
+                if planned and not self.has(name):
+                    continue
                 column = self.typed(name, f"It is named in [data] {key}.")
                 found = self.find(f"{key}.{name}", wanted, [*column.categories, ""])
                 listed = having(column, [label for labels in found.values() for label in labels])

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from racefit.data.labels import as_labels, blank, from_codes, natural_order, seen
+from racefit.data.labels import as_labels, blank, factorized, from_codes, natural_order, seen
 from racefit.data.limits import MOST_SUBJECTS
-from racefit.data.parts import Part
+from racefit.data.parts import Part, plain_name
 from racefit.data.rows import Rows
 from racefit.data.settings import Columns
 from racefit.errors import InputError, listing
@@ -17,15 +18,21 @@ JOINER = "/"
 FILE_NAME = "(file)"
 """Stands for the name of each row's file in [columns] subject."""
 SUBJECT_LIKE = re.compile(
-    r"(sub|subj|sbj|subject|participant|part|ppt|ppn|pp|vp|vpn|ss|person|observer|worker|prolific)s?"
+    r"(sub|subj|sbj|subject|participant|part|ppt|ppn|pp|vp|vpn|ss|person|observer|worker|proband|sujet|sujeto|animal|prolific)s?"
     r"[ ._-]?(id|idx|pid|nr|no|num|number|code|name)?|[psu]?id|(run|file)[ ._-]?id",
     re.IGNORECASE,
 )
+_PART_OF_A_SESSION = re.compile(
+    r"block|blk|run|sess|rep|cycle|list|trial|phase|day|cond|level|task|load|loop|time|date|proc|stim|resp",
+    re.IGNORECASE,
+)
+FEWEST_RUNS = 4
+SHORTEST_RUN = 10
 
 
 def read_subjects(rows: Rows, columns: Columns) -> pd.Categorical:
     if columns.subject == "subject" and not all(part.has("subject") for part in rows.parts):
-        pieces = [_own_subjects(part) for part in rows.parts]
+        pieces = [_own_subjects(rows, part) for part in rows.parts]
         subject = as_labels(pd.concat(pieces, ignore_index=True))
     else:
         subject = _joined([_named(rows, name) for name in columns.subject_columns])
@@ -59,16 +66,35 @@ def _named(rows: Rows, name: str) -> pd.Categorical:
     return rows.labels(name, "It is [columns] subject.")
 
 
-def _own_subjects(part: Part) -> "pd.Series[str]":
+def _own_subjects(rows: Rows, part: Part) -> "pd.Series[str]":
     if part.has("subject"):
         return part.column("subject").astype(object)
-    for name in filter(SUBJECT_LIKE.fullmatch, part.header):
-        if 1 < len(as_labels(part.column(name)).categories) < len(part.cells):
-            raise InputError(
-                f"{part.name} has no column 'subject', but '{name}' seems to tell several people apart. "
-                f'Add [columns] subject = "{name}". If each file is one person, write "{FILE_NAME}" there.'
-            )
+    alike = filter(SUBJECT_LIKE.fullmatch, part.header)
+    named = (name for name in alike if 1 < len(as_labels(part.column(name)).categories) < len(part.cells))
+    if name := next(named, None) or subject_in_disguise(rows):
+        raise InputError(
+            f"{part.name} has no column 'subject', but '{name}' seems to tell several people apart. "
+            f'Add [columns] subject = "{name}". If each file is one person, write "{FILE_NAME}" there.'
+        )
     return pd.Series([part.person] * len(part.cells), dtype=object)
+
+
+def subject_in_disguise(rows: Rows) -> str | None:
+    """A column that behaves like subjects, whatever it is called. Fitting many people as one must not pass unseen."""
+    if len(rows.parts) > 1:
+        return None
+    part, spoken_for = rows.parts[0], {"", *map(plain_name, rows.wanted)}
+    for name, (_, cells) in zip(part.header, part.cells.items(), strict=True):
+        if plain_name(name) not in spoken_for and not _PART_OF_A_SESSION.search(name) and _comes_in_runs(cells):
+            return name
+    return None
+
+
+def _comes_in_runs(cells: "pd.Series[Any]") -> bool:
+    """Whether each of several labels has one long stretch of rows, as people have."""
+    codes, distinct = factorized(cells)
+    runs = np.count_nonzero(np.diff(codes)) + 1
+    return bool(FEWEST_RUNS <= runs == len(distinct) <= len(codes) / SHORTEST_RUN)
 
 
 def _joined(columns: list[pd.Categorical]) -> pd.Categorical:

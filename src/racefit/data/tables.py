@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from racefit.data.labels import Floats, Mask, as_labels, is_missing_word, text, unlisted, value
+from racefit.data.labels import Floats, Mask, as_labels, factorized, is_missing_word, text, unlisted, value
 from racefit.data.parts import Part
 from racefit.data.sources import Source, read_parts
 from racefit.errors import InputError
@@ -55,8 +55,9 @@ def parse_numbers(
     """Numbers with a decimal point or comma. Text is refused in the `checked` rows, and NaN in the others."""
     if cells.dtype.kind in "fiub":
         return np.array(cells.to_numpy(dtype=float, na_value=np.nan))
-    codes, found = pd.factorize(cells.astype(object))
-    distinct = np.asarray(found, dtype=object)
+    if cells.dtype.kind == "m":
+        return np.array(cells.dt.total_seconds(), dtype=float)
+    codes, distinct = factorized(cells.astype(object))
     values = np.array(pd.to_numeric(distinct, errors="coerce"), dtype=float)
     unread = np.flatnonzero(np.isnan(values))
     labels = [_DIGIT_SPACING.sub("", unlisted(text(cell))) for cell in distinct[unread]]

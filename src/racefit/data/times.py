@@ -31,8 +31,12 @@ def read_times(rows: Rows, name: str, subject: pd.Categorical, answered: Mask) -
         is_code = raw == code
         if unit == "s" or stands_out(code, int((is_code & answered & rows.kept).sum()), raw[telling]):
             raw[is_code] = np.nan
-        raw[is_code & ~answered] = np.nan
     return in_seconds(raw, unit), unit
+
+
+def clear_miss_codes(rt: Floats, unit: str, unanswered: Mask) -> Floats:
+    """999 ms may be a response time, but not where there is no response."""
+    return np.where(unanswered & np.isin(rt, in_seconds(np.array(MISS_CODES, dtype=float), unit)), np.nan, rt)
 
 
 def in_seconds(times: Floats, unit: str) -> Floats:

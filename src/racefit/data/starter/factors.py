@@ -9,7 +9,7 @@ import pandas as pd
 from racefit.data.labels import blank, meaning, natural_order, positions, seen
 from racefit.data.rows import Rows
 from racefit.data.settings import Columns
-from racefit.data.starter.roles import Roles, bare, shared_names
+from racefit.data.starter.roles import Roles, bare, few_labelled, shared_names
 from racefit.data.subjects import read_subjects
 
 MOST_LEVELS_PROPOSED = 8
@@ -52,7 +52,7 @@ def guess_factors(rows: Rows, roles: Roles) -> Factors:
     factors, in_use = Factors(), [np.zeros_like(subject)]
     budget = min(MOST_RATE_EFFECTS, rows.kept.sum() / people / TRIALS_PER_EFFECT)
 
-    for name in sorted(shared_names(rows), key=lambda name: not CONDITION.fullmatch(bare(name))):
+    for name in sorted(few_labelled(rows, shared_names(rows)), key=lambda name: not CONDITION.fullmatch(bare(name))):
         if (
             name in roles.columns.values()
             or "`" in name

@@ -11,7 +11,7 @@ from racefit.data.overview import UNIT_NAMES
 from racefit.data.read import read_trials
 from racefit.data.rows import Rows
 from racefit.data.settings import Columns, DataSettings
-from racefit.data.sources import Source, read_parts
+from racefit.data.sources import Source
 from racefit.data.starter.factors import Factors, guess_factors
 from racefit.data.starter.roles import HEADER_HINTS, Roles, guess_roles
 from racefit.data.trials import Needs, Trials
@@ -28,7 +28,7 @@ REMARK_COLUMN = 36
 
 def propose(source: Source, sheet: str | None = None) -> str:
     """A commented model file that reads `source`."""
-    rows = Rows(read_parts(source, HEADER_HINTS, sheet), DataSettings())
+    rows = Rows(source, HEADER_HINTS, DataSettings(sheet=sheet or None))
     try:
         roles = guess_roles(rows)
         factors = guess_factors(rows, roles)

@@ -12,6 +12,7 @@ from racefit.data.labels import (
     Mask,
     blank,
     column_of,
+    factorized,
     having,
     is_missing_word,
     meaning,
@@ -26,7 +27,7 @@ from racefit.data.labels import (
 from racefit.data.layouts import read_accuracy
 from racefit.data.limits import MOST_RESPONSES
 from racefit.data.rows import Rows
-from racefit.data.subjects import FILE_NAME, SUBJECT_LIKE
+from racefit.data.subjects import FILE_NAME, SUBJECT_LIKE, subject_in_disguise
 from racefit.data.tables import parse_numbers
 from racefit.errors import InputError, listing
 
@@ -44,6 +45,7 @@ RATING = (r"rating",)
 HEADER_HINTS = ("subject", "participant", "stimulus", "response", "resp", "rt", "correct", "accuracy", "acc")
 PRACTICE = re.compile(r"pra[ck]ti[cs]e.*|prac|training|warm.?up|[uü]bung", re.IGNORECASE)
 LEAST_AGREEMENT = 0.6
+MOST_LABELS_CONSIDERED = 1000
 
 
 @dataclass
@@ -69,6 +71,11 @@ def shared_names(rows: Rows) -> list[str]:
     return [name for name in header if name and header.count(name) == 1 and all(p.has(name) for p in rows.parts)]
 
 
+def few_labelled(rows: Rows, names: list[str]) -> list[str]:
+    """Those that are not clocks, counters or measurements."""
+    return [name for name in names if len(factorized(rows.cells(name))[1]) <= MOST_LABELS_CONSIDERED]
+
+
 def named_like(names: list[str], patterns: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(name for pattern in patterns for name in names if re.fullmatch(pattern, bare(name))))
 
@@ -78,7 +85,8 @@ def guess_roles(rows: Rows) -> Roles:
     roles, names = Roles(), shared_names(rows)
     if subject := _subject(rows, names):
         roles.columns["subject"] = subject
-    _drop_practice(rows, names, roles)
+    labelled = few_labelled(rows, names)
+    _drop_practice(rows, labelled, roles)
     rt, timed = _response_times(rows, names)
     rows.exclude(~timed, "no time")
 
@@ -89,7 +97,7 @@ def guess_roles(rows: Rows) -> Roles:
         rows.exclude(blank(read_accuracy(rows, accuracy)), "no accuracy")
     responses = named_like(names, (stem + "(keys?|resp(onse)?)", *RESPONSE))
     response = next((name for name in responses if len(seen(_answers(rows, name), rows.kept)) > 1), None)
-    others = [name for name in names if name not in (subject, rt, accuracy, *responses)]
+    others = [name for name in labelled if name not in (subject, rt, accuracy, *responses)]
     stimuli = named_like(others, (stem + "cresp", *STIMULUS))
 
     if response:
@@ -119,14 +127,12 @@ def _subject(rows: Rows, names: list[str]) -> str | None:
         in_every_file = len(rows.parts) > 2 and len(pairs) == len(rows.parts) * len(column.categories)
         if 0 < len(column.categories) <= len(rows) / 2 and not (in_every_file and not bare(name).startswith("sub")):
             return name
-    return FILE_NAME if alike else None
+    return FILE_NAME if alike else subject_in_disguise(rows)
 
 
 def _drop_practice(rows: Rows, names: list[str], roles: Roles) -> None:
     for name in names:
         labels = list(rows.typed(name).categories)
-        if len(labels) > MOST_RESPONSES:
-            continue
         flags = [label for label in labels if meaning(label) in (1, "true", "yes")]
         practice = (
             flags if PRACTICE.fullmatch(bare(name).removeprefix("is")) else list(filter(PRACTICE.fullmatch, labels))
@@ -174,8 +180,7 @@ def _choice(rows: Rows, roles: Roles, name: str, accuracy: str | None, likely: l
     fits = {
         other: fit
         for other in dict.fromkeys([*likely, *others])
-        if len(rows.typed(other).categories) <= 10 * MOST_RESPONSES
-        and (fit := _as_stimulus(rows, _answers(rows, other), response, right, other in likely))
+        if (fit := _as_stimulus(rows, _answers(rows, other), response, right, other in likely))
     }
     if not fits:
         if accuracy:
