@@ -52,7 +52,7 @@ CASES = {
     "available": ({}, {}, {"responses": ["left", "right"], "available": {"task": {"plain": ["left"]}}}),
     "detection": ({}, {}, {"responses": "left", "deadline": 1}),
     "sequence": ({}, {"factors": ["previous(correct)", "previous(cue)"], "covariates": ["previous(rt)"]}, {}),
-    "sequence by block": ({}, {"factors": ["block", "previous(response)", "previous(correct)"]}, {}),
+    "sequence by block": ({}, {"factors": ["block", "Stimulus", "previous(response)", "previous(correct)"]}, {}),
 }
 
 

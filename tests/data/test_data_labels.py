@@ -76,6 +76,7 @@ def test_keep_and_drop():
         ({"covariates": ["cue"]}, "row 1: .* is not a number"),
         ({"factors": ["cue"], "answers": ["cue"]}, "no label in common"),
         ({"available": {"cue": {"speed": ["left", "up"]}}}, "'up' is not one of the responses"),
+        ({"columns": {"correct": "cue"}, "responses": ["left", "right"]}, "accuracy alone"),
         ({"confidence": True}, "no column 'confidence'"),
     ],
 )

@@ -23,7 +23,7 @@ def read_delimited(name: str, content: str, wanted: Sequence[str]) -> Part:
     check_size(name, content.count("\n") - 1)
     lines = content.split("\n", HEADER_SEARCH_ROWS)[:HEADER_SEARCH_ROWS]
     start = header_row((re.split(r"""[,;\t|"]""", line[:100_000]) for line in lines), wanted)
-    delimiter = _delimiter(name, lines[start])
+    delimiter = _delimiter(lines[start])
 
     width = lines[start].count(delimiter) + 1
     check_size(name, 0, width)
@@ -49,16 +49,14 @@ def read_delimited(name: str, content: str, wanted: Sequence[str]) -> Part:
     return part
 
 
-def _delimiter(name: str, header: str) -> str:
+def _delimiter(header: str) -> str:
     """Only the header is sniffed: it has no decimal commas or HTML to mislead."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(DELIMITERS)
     try:
         return sniffer.sniff(_QUOTED.sub("name", header.strip(" ")[:SNIFFED_CHARACTERS]), DELIMITERS).delimiter
     except csv.Error:
-        raise InputError(
-            f"{name} is not a table: its header, '{header[:60]}', has no commas, semicolons, tabs or spaces."
-        ) from None
+        return ","  # A header of one name has no delimiter.
 
 
 def _refuse_long_rows(part: Part, width: int, delimiter: str) -> None:

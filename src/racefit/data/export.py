@@ -42,6 +42,7 @@ def as_user_table(trials: Trials, columns: Columns, settings: DataSettings) -> p
     if not lags:
         return table
     lead_in = _table(_with_outcomes(trials, columns, lags), columns, settings, lags)
+    lead_in = lead_in.rename(columns=lambda name: _spelling(name, table.columns))
     # A break in the block column keeps the lead-in rows from being fitted: they have no previous trial.
     block = _spelling(columns.block, lead_in.columns)
     if block in lead_in:
@@ -133,7 +134,10 @@ def _with_outcomes(trials: Trials, columns: Columns, lags: dict[str, Column]) ->
         elif shown is None:
             stimulus = (response + wrong) % len(trials.responses)
     rt = np.where(trials.response == MISSED, np.nanmin(trials.rt), trials.rt) if times is None else times
-    return replace(trials, stimulus=stimulus, response=response, rt=rt)
+    # As a factor, the stimulus would be written in place of the one just chosen.
+    shown_as = [name for name in trials.factors.columns if plain_name(name) == plain_name(columns.stimulus)]
+    factors = trials.factors if is_accuracy_only(columns) else trials.factors.drop(columns=shown_as)
+    return replace(trials, stimulus=stimulus, response=response, rt=rt, factors=factors)
 
 
 def _as_indices(answers: Column, trials: Trials) -> Indices:

@@ -49,13 +49,18 @@ class Choices:
 def read_choices(rows: Rows, columns: Columns, needs: Needs) -> Choices:
     settings = rows.settings
     has_response = columns.response != "response" or rows.has("response")
-    if columns.rating or settings.rating or (not has_response and not columns.correct and rows.has("rating")):
-        return _from_rating(rows, columns, needs)
-    if is_accuracy_only(columns) or (not has_response and rows.has("correct")):
-        return _from_accuracy(rows, columns.correct or "correct")
+    if columns.correct and (settings.rating or (settings.responses and is_accuracy_only(columns))):
+        raise InputError(
+            "[columns] correct fits accuracy alone, as the answers 'correct' and 'error'. Leave it out to fit the "
+            f"answers in [data] {'rating' if settings.rating else 'responses'}."
+        )
     if not has_response and settings.responses and len(settings.responses) == 1:
         only = from_codes(np.zeros(len(rows), dtype=int), settings.responses)
         return Choices(columns.rt, only, read_stimulus(rows, columns, needs), settings.responses)
+    if columns.rating or settings.rating or (not has_response and not columns.correct and rows.has("rating")):
+        return _from_rating(rows, columns, needs)
+    if is_accuracy_only(columns) or (not has_response and not settings.responses and rows.has("correct")):
+        return _from_accuracy(rows, columns.correct or "correct")
 
     remedy = "Name the answers with [columns] response or, if there is only accuracy, with [columns] correct."
     response = rows.renamed(columns.response, renamed(rows.typed(columns.response, remedy), unlisted))
