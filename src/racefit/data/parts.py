@@ -1,6 +1,5 @@
 """One table as it was found: a file, a sheet or a frame, with its header picked out."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,11 +13,12 @@ from racefit.data.limits import MOST_COLUMNS, MOST_ROWS
 from racefit.errors import InputError, suggest
 
 HEADER_SEARCH_ROWS = 200
+ROWS_PAST_A_LIKELY_HEADER = 20
 
 
 def plain_name(name: str) -> str:
     """A column name without what people vary freely: letter case, spaces and underscores."""
-    return re.sub(r"[\s_]+", " ", name).strip().casefold()
+    return " ".join(name.replace("_", " ").split()).casefold()
 
 
 def check_size(name: str, rows: int, columns: int = 0) -> None:
@@ -69,15 +69,22 @@ def part_from_frame(name: str, frame: pd.DataFrame, sheet: str = "") -> Part:
 def header_row(rows: Iterable[Sequence[object]], wanted: Sequence[str]) -> int:
     """The first row that holds the most of the wanted names, or failing any, the most cells."""
     names = {plain_name(name) for name in wanted}
-    cells = [{plain_name(text(cell)) for cell in row} - {""} for row in rows]
-    found = [len(row & names) for row in cells]
-    return int(np.argmax(found if any(found) else [len(row) for row in cells]))
+    best, best_score = 0, (0, 0)
+    for at, row in enumerate(rows):
+        cells = {plain_name(text(cell)) for cell in row} - {""}
+        found = len(cells & names)
+        score = (found, 0 if found else len(cells))
+        if score > best_score:
+            best, best_score = at, score
+        if best_score[0] >= 2 and at - best >= ROWS_PAST_A_LIKELY_HEADER:
+            break
+    return best
 
 
 def part_from_grid(name: str, grid: pd.DataFrame, wanted: Sequence[str], sheet: str = "") -> Part:
     """The table in a grid of cells, without its title rows, blank rows and repeats of its header."""
     check_size(name, *grid.shape)
-    at = header_row(grid.head(HEADER_SEARCH_ROWS).to_numpy().tolist(), wanted)
+    at = header_row(grid.head(HEADER_SEARCH_ROWS).to_numpy(), wanted)
     header = tuple(map(text, grid.iloc[at]))
     body = grid.iloc[at + 1 :]
     empty = repeated = np.arange(len(body))
