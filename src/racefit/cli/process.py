@@ -1,0 +1,13 @@
+"""Settings for a process of our own, which the library would not force on someone else's."""
+
+import atexit
+import gc
+import os
+
+
+def prepare_process() -> None:
+    # Our matrices are small: extra BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make millions of lasting objects, which the default thresholds would scan again and again.
+    gc.set_threshold(500_000, 20, 20)
+    atexit.register(gc.freeze)

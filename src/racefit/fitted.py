@@ -1,0 +1,77 @@
+"""`Fit`: what a user holds after fitting. Each method is a thin door to the layer that does the work."""
+
+from html import escape
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import pandas as pd
+
+from racefit.model import Model
+from racefit.models.race import Race
+from racefit.results import folder as folders
+from racefit.results.cells import cells_table
+from racefit.results.result import Result
+from racefit.results.storage import to_tree
+from racefit.results.summary import summary_table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Fit(Result):
+    """A posterior, with the model and the trials that it came from."""
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(result.design, result.trials, result.run)
+
+    @property
+    def model(self) -> Model:
+        return Model.of(self.design.description)
+
+    @property
+    def idata(self) -> "xr.DataTree":
+        """The draws and the trials, for ArviZ."""
+        return to_tree(self)
+
+    def summary(self) -> pd.DataFrame:
+        """Every coefficient on the link scale, with its interval and diagnostics."""
+        return summary_table(self)
+
+    def cells(self) -> pd.DataFrame:
+        """Parameters on the natural scale in each cell. An empty `subject` is the population's median person."""
+        return cells_table(self)
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write `fit.nc`, `summary.csv` and `cells.csv`. Another fit in `folder` is replaced only with `overwrite`."""
+        folder, own = Path(folder), folders.fingerprint(self.design, self.trials, self.run.settings)
+        with folders.locked(folder):
+            earlier = folders.earlier_fit(folder, own, self.design.description.race, overwrite)
+            if earlier and earlier.run.draws.size > self.run.draws.size and not overwrite:
+                raise folders.refusal(folder, "a longer run of this fit")
+            folders.write_folder(self, folder)
+
+    def _headline(self) -> str:
+        title, people = self.design.description.race.title, len(self.design.subjects)
+        return f"{title}: {people} subject{'s' * (people != 1)}, {len(self.trials):,} trials. {self.convergence_text()}"
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        cells = self.cells()
+        if not self.design.population.pooled:
+            return "Each subject's parameters, on the natural scale:", cells
+        typical = cells[cells["subject"] == ""].drop(columns="subject")
+        return "The population's median person, on the natural scale:", typical
+
+    def __repr__(self) -> str:
+        caption, table = self._overview()
+        return f"{self._headline()}\n\n{caption}\n{table.to_string(index=False, float_format='{:.3f}'.format)}"
+
+    def _repr_html_(self) -> str:
+        caption, table = self._overview()
+        html = table.to_html(index=False, float_format="{:.3f}".format, border=0, max_rows=80)
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self._headline())}</p><p>{caption}</p>{html}</div>'
+
+
+def load(folder: str | Path, race: Race | None = None) -> Fit:
+    """Open a saved fit. A fit of your own race needs that `race` again, as saved fits hold no code."""
+    return Fit.of(folders.read_folder(Path(folder), race))

@@ -1,0 +1,93 @@
+"""Coordinates in which each subject's posterior is close to a standard normal, whatever the population is.
+
+A Gaussian stands in for the subject's likelihood, with Hessian H and linear term h. Given the population's mean m and
+precision P, let L L' = H + P and U = inv(L'). The subject is then at U (U'(h + P m) + z). The stand-in only shapes
+proposals: acceptance uses the real likelihood.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from racefit.inference.population import Gaussian
+
+LARGEST_LAPACK_CALL = 190_000
+"""Matrices times the cube of their size."""
+
+
+class StandIn(NamedTuple):
+    hessian: Any
+    linear: Any
+
+
+def times(matrices: Any, vectors: Any) -> Any:
+    return (matrices * vectors[..., None, :]).sum(axis=-1)
+
+
+def transposed_times(matrices: Any, vectors: Any) -> Any:
+    return (matrices * vectors[..., :, None]).sum(axis=-2)
+
+
+def add_precision(hessian: Any, precision: Any) -> Any:
+    return hessian + (precision if precision.ndim == 3 else precision[:, None] * np.eye(precision.shape[-1]))
+
+
+def _inverse_factor(matrices: Array) -> Array:
+    lower = lax.linalg.cholesky(matrices, symmetrize_input=False)
+    identity = jnp.broadcast_to(np.eye(lower.shape[-1]), lower.shape)
+    return lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True).mT
+
+
+def _factor(matrices: Array) -> Array:
+    """U, in batches too small for jaxlib 0.10 to hand to its thread pool, where two chains deadlock."""
+    subjects, size, _ = matrices.shape
+    batches = -(-subjects // max(LARGEST_LAPACK_CALL // size**3, 1))
+    if batches == 1:
+        return _inverse_factor(matrices)
+    padded = jnp.pad(matrices, ((0, -subjects % batches), (0, 0), (0, 0)), mode="edge")
+    return lax.map(_inverse_factor, padded.reshape(batches, -1, size, size)).reshape(-1, size, size)[:subjects]
+
+
+def frame_at(stand_in: StandIn, gaussian: Gaussian, position: Array) -> tuple[Array, Array]:
+    """U, and the z of `position`."""
+    total = add_precision(stand_in.hessian, gaussian.precision)
+    upper, pull = _factor(total), stand_in.linear + gaussian.times_precision(gaussian.mean)
+    return upper, transposed_times(upper, times(total, position) - pull)
+
+
+def _forward(hessian: Array, precision: Array, pull: Array, z: Array) -> tuple[tuple[Array, Array], Any]:
+    upper = _factor(add_precision(hessian, precision))
+    whitened = transposed_times(upper, pull)
+    log_volume = jnp.log((upper * np.eye(z.shape[-1])).sum(axis=-1)).sum()
+    return (times(upper, whitened + z), log_volume), (upper, whitened, z, precision)
+
+
+def _backward(saved: Any, cotangents: tuple[Array, Array]) -> tuple[None, Array, Array, Array]:
+    """By hand, because differentiating the factorisation costs several times as much as doing it."""
+    (upper, whitened, z, precision), (of_position, of_volume) = saved, cotangents
+    size = z.shape[-1]
+    of_z = transposed_times(upper, of_position)
+    of_pull, centre = times(upper, of_z), times(upper, whitened)
+    running_sum = np.triu(np.ones((size, size))) - np.eye(size) / 2
+    inner = ((upper * of_z[:, None]) @ running_sum) * z[:, None] + of_volume / 2 * upper
+    if precision.ndim == 2:
+        of_precision = -(inner * upper).sum(axis=-1) - of_pull * centre
+    else:
+        of_precision = -inner @ upper.mT - of_pull[:, :, None] * centre[:, None]
+    return None, of_precision.sum(axis=0, keepdims=True) if len(precision) == 1 else of_precision, of_pull, of_z
+
+
+@jax.custom_vjp
+def _place(hessian: Array, precision: Array, pull: Array, z: Array) -> tuple[Array, Array]:
+    return _forward(hessian, precision, pull, z)[0]
+
+
+_place.defvjp(_forward, _backward)
+
+
+def place(stand_in: StandIn, gaussian: Gaussian, z: Array) -> tuple[Array, Array]:
+    """Every subject's position, and the log of the volume that their frames give a unit cube of z."""
+    return _place(stand_in.hessian, gaussian.precision, stand_in.linear + gaussian.times_precision(gaussian.mean), z)

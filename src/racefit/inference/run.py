@@ -1,0 +1,203 @@
+"""The run loop: start, warm up, then sample until converged, checking the likelihood's accuracy on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from racefit.data.trials import Trials
+from racefit.design.design import Design
+from racefit.errors import InputError
+from racefit.inference.accuracy import EXACT, TOLERANCE, Accuracy, Resolution
+from racefit.inference.checkpoint import Checkpoint, Snapshot
+from racefit.inference.convergence import assess
+from racefit.inference.diagnostics import bulk_ess_and_r_hat, tail_ess
+from racefit.inference.hmc import HamiltonianSampler
+from racefit.inference.layout import Layout
+from racefit.inference.population import Pooled, population_of
+from racefit.inference.prior_draws import draw_people, draw_population
+from racefit.inference.problem import first_guess, subject_warp
+from racefit.inference.resources import chain_threads
+from racefit.inference.sampler import Draws, ForEachChain, Sampler, State
+from racefit.inference.settings import Settings
+from racefit.inference.start import find_start, scatter
+from racefit.inference.target import Target
+from racefit.models.race import EXACT_ORDER, Floats
+
+LEAST_TRIALS = 10
+MOST_NUMBERS_KEPT = 100_000_000
+PRIOR_DRAWS = 500
+CHECKS = {"start": (16, 0.4 * TOLERANCE), "warm-up": (16, 0.7 * TOLERANCE), "end": (40, TOLERANCE)}
+"""How many draws each check of the likelihood uses, and the error it allows. Finding a fault late costs most."""
+
+
+class Progress(NamedTuple):
+    stage: str
+    done: int = 0
+    expected: int = 0
+    """In sweeps. It grows if convergence takes longer."""
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    settings: Settings
+    draws: Floats
+    """Chain x draw x quantity: the population's means, SDs and correlations, then each subject's coefficients."""
+    diagnostics: Floats
+    """Bulk ESS, tail ESS and R-hat, by quantity."""
+    state: State
+    """Where the sampler stopped, so that the run can be extended. Empty for draws from the prior."""
+
+    def snapshot(self) -> Snapshot:
+        chains, _, quantities = self.draws.shape
+        parts = self.draws.reshape(chains, int(self.state["members"]), -1, quantities).swapaxes(1, 2)
+        return Snapshot(self.state | {"next_check": np.array(0)}, [parts])
+
+
+def _flat(parts: list[Floats]) -> Floats:
+    """Each member's draws stay in sequence, so that their autocorrelation counts."""
+    draws = np.concatenate([part.swapaxes(1, 2) for part in parts], axis=2)
+    return draws.reshape(len(draws), -1, draws.shape[-1])
+
+
+def _with_tails(draws: Floats, bulk: Floats | None) -> Floats:
+    ess, r_hat = bulk_ess_and_r_hat(draws) if bulk is None else bulk
+    return np.stack([ess, tail_ess(draws), r_hat])
+
+
+class _Loop:
+    def __init__(self, design: Design, trials: Trials, settings: Settings, report: Callable[[Progress], None]) -> None:
+        self.design, self.settings, self.report = design, settings, report
+        self.accuracy = Accuracy(Layout(design, trials))
+        self.warp = subject_warp(self.accuracy.layout)
+        self.shape = len(design.subjects), len(design.coefficients)
+
+    def _rngs(self, stream: int) -> list[np.random.Generator]:
+        return [np.random.default_rng([self.settings.seed, stream, chain]) for chain in range(self.settings.chains)]
+
+    def _aim_at(self, state: State) -> None:
+        """Build the target and the sampler that `state` describes."""
+        likelihood = self.accuracy.likelihood(_resolution(state))
+        self.target = Target(likelihood, self.warp, population_of(self.design.population, state["sd_widths"]))
+        cost = likelihood.responses.rt.size * 8 ** (self.accuracy.layout.uses_quadrature * (1 + int(state["order"]) / 4))
+        cost += self.shape[0] * self.shape[1] ** 3 / 100
+        self.sampler: Sampler = HamiltonianSampler(cost)
+        if self.settings.sampler == "de":
+            from racefit.inference.de import EvolutionSampler
+
+            self.sampler = EvolutionSampler(cost, self.shape[1])
+
+    def begin(self) -> State:
+        accuracy, population = self.accuracy, self.design.population
+        rough = Target(accuracy.likelihood(accuracy.first), self.warp, population_of(population))
+        start = find_start(rough, population, first_guess(accuracy.layout, self.warp), self.design.subjects)
+        rough = rough._replace(population=population_of(population, start.sd_widths))
+        resolution, error = accuracy.first._replace(count=EXACT, order=EXACT_ORDER), 0.0
+        if not self.settings.exact:
+            (count, aim), rng = CHECKS["start"], self._rngs(0)[0]
+            draws = self.warp(np.stack([scatter(rough, start, rng)[1] for _ in range(count)]))[0]
+            resolution, error = accuracy.refine(accuracy.centred(accuracy.first, draws), draws, aim, trim=True)
+        state = _arrays(**resolution._asdict(), error=error, sd_widths=start.sd_widths, done=0, next_check=0)
+        self._aim_at(state)
+        state |= self.sampler.begin(rough, start, self._rngs(1))
+        state |= _arrays(members=self.sampler.members, suspects=np.zeros(0, int), recent=np.zeros((0, *self.shape)))
+        return self._refreshed(state)
+
+    def _refreshed(self, state: State) -> State:
+        """Samplers keep the likelihood and its gradient at their positions."""
+        position = state["position"]
+        values, gradients = self.accuracy.by_subject(_resolution(state), self.warp(position.reshape(-1, *self.shape))[0])
+        return state | {"log_likelihood": values.reshape(position.shape[:-1]), "gradient": gradients.reshape(position.shape)}
+
+    def _is_accurate(self, snapshot: Snapshot, check: str, individual: Floats) -> bool:
+        """If not, the likelihood is made finer and the draws kept so far go."""
+        count, aim = CHECKS[check]
+        draws = individual[np.linspace(0, len(individual) - 1, count).astype(int)].reshape(count, *self.shape)
+        before = _resolution(snapshot.state)
+        resolution, error = self.accuracy.refine(before, draws, aim)
+        if resolution is not before:
+            resolution, error = self.accuracy.refine(self.accuracy.centred(before, draws), draws, 0.5 * TOLERANCE)
+            snapshot.state = self._refreshed(snapshot.state | _arrays(**resolution._asdict(), next_check=0))
+            snapshot.draws = []
+            self._aim_at(snapshot.state)
+        snapshot.state["error"] = np.array(error)
+        return resolution is before
+
+    def _values(self, draws: Draws) -> Floats:
+        population, individual = self.target.population, self.warp(draws.position)[0]
+        hyper = population.values(draws.hyper) if isinstance(population, Pooled) else draws.hyper
+        return np.concatenate([hyper, individual.reshape(*hyper.shape[:-1], -1)], axis=-1)
+
+    def _advance(self, snapshot: Snapshot, each: ForEachChain) -> None:
+        done, warm_up = int(snapshot.state["done"]), self.sampler.warm_up
+        state, draws = self.sampler.advance(self.target, snapshot.state, done, self._rngs(2 + done), each)
+        snapshot.state = state | _arrays(done=done + draws.hyper.shape[1])
+        if done >= warm_up:
+            snapshot.draws.append(self._values(draws))
+            return
+        latest = draws.position[:, ::-5, 0].reshape(-1, *self.shape)
+        snapshot.state["recent"] = np.concatenate([latest, state["recent"]])[: CHECKS["warm-up"][0]]
+        if snapshot.state["done"] >= warm_up:
+            self._is_accurate(snapshot, "warm-up", self.warp(snapshot.state["recent"])[0])
+
+    def finish(self, snapshot: Snapshot, checkpoint: Checkpoint | None, each: ForEachChain) -> Run:
+        settings, individuals = self.settings, self.shape[0] * self.shape[1]
+        members, warm_up = self.sampler.members, self.sampler.warm_up
+        most = settings.max_draws or min(self.sampler.most_draws, MOST_NUMBERS_KEPT // (settings.chains * individuals))
+        least = max(settings.draws or min(self.sampler.least_draws, most), 8)
+        while True:
+            done, kept = int(snapshot.state["done"]), members * sum(part.shape[1] for part in snapshot.draws)
+            goal = max(least, min(int(snapshot.state["next_check"]), most))
+            expected = max(done, warm_up) + max(-(-(goal - kept) // members), 0)
+            self.report(Progress("Warming up" if done < warm_up else "Sampling", done, expected))
+            if kept < goal:
+                self._advance(snapshot, each)
+            else:
+                draws = _flat(snapshot.draws)
+                shortfall, suspects, bulk = assess(draws, draws.shape[2] - individuals, snapshot.state["suspects"])
+                snapshot.state |= _arrays(suspects=suspects, next_check=int(kept * np.clip(shortfall**0.5, 1.1, 1.5)))
+                individual = draws.reshape(-1, draws.shape[2])[:, -individuals:]
+                if (shortfall <= 1 or kept >= most) and self._is_accurate(snapshot, "end", individual):
+                    return Run(settings, draws, _with_tails(draws, bulk), snapshot.state)
+                del draws, individual
+            if checkpoint:
+                checkpoint.save_if_due(snapshot)
+
+
+def _arrays(**values: object) -> State:
+    return {name: np.asarray(value) for name, value in values.items()}
+
+
+def _resolution(state: State) -> Resolution:
+    return Resolution(int(state["count"]), int(state["order"]), state["origin"])
+
+
+def _from_prior(design: Design, settings: Settings) -> Run:
+    rng, count = np.random.default_rng(settings.seed), max(settings.draws or 0, PRIOR_DRAWS)
+    population = draw_population(design.population, rng, settings.chains * count)
+    people = draw_people(design.population, population, rng).reshape(len(population), -1)
+    draws = np.concatenate([population, people], axis=1).reshape(settings.chains, count, -1)
+    return Run(settings, draws, _with_tails(draws, None), {})
+
+
+def sample(
+    design: Design,
+    trials: Trials,
+    settings: Settings,
+    resume: Snapshot | None = None,
+    checkpoint: Checkpoint | None = None,
+    report: Callable[[Progress], None] = lambda progress: None,
+) -> Run:
+    if settings.prior_only:
+        return _from_prior(design, settings)
+    if len(trials) < LEAST_TRIALS:
+        raise InputError(f"Only {len(trials)} trials are left, which is too few to fit. It takes {LEAST_TRIALS}.")
+    if (settings.draws or 0) * settings.chains * len(design.subjects) * len(design.coefficients) > 5 * MOST_NUMBERS_KEPT:
+        raise InputError(f"{settings.draws:,} draws a chain would take more than 4 GB for this model. Ask for fewer.")
+    with chain_threads(settings.chains) as each, np.errstate(all="ignore"):
+        report(Progress("Finding a start"))
+        loop = _Loop(design, trials, settings, report)
+        if resume:
+            loop._aim_at(resume.state)
+        return loop.finish(resume or Snapshot(loop.begin()), checkpoint, each)

@@ -1,0 +1,49 @@
+"""What the run loop asks of a sampler."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from racefit.inference.start import Start
+from racefit.inference.target import Target
+from racefit.models.race import Floats
+
+State = dict[str, NDArray[Any]]
+"""Plain arrays, so that it can be saved as it is."""
+Result = TypeVar("Result")
+
+
+class Draws(NamedTuple):
+    """Both start with chain x sweep x member. A chain has one member unless it is an ensemble."""
+
+    hyper: Floats
+    position: Floats
+
+
+class ForEachChain(Protocol):
+    def __call__(self, function: Callable[[int], Result], chains: Iterable[int], /) -> Iterable[Result]: ...
+
+
+class Sampler(Protocol):
+    name: str
+    warm_up: int
+    """Sweeps before any is kept."""
+    members: int
+    least_draws: int
+    most_draws: int
+    """Per chain, before giving up on convergence."""
+
+    def begin(self, target: Target, start: Start, rngs: Sequence[np.random.Generator]) -> State:
+        """The state holds `position`. The loop adds `log_likelihood` and `gradient` there, and keeps them true."""
+
+    def advance(
+        self, target: Target, state: State, done: int, rngs: Sequence[np.random.Generator], each: ForEachChain
+    ) -> tuple[State, Draws]:
+        """A few more sweeps after the `done` so far, with one generator a chain."""
+
+
+def chunk_length(cost: float, lengths: tuple[int, ...]) -> int:
+    """Sweeps a call, given the nodes evaluated in one sweep. Calls must be short, as checkpoints come between them."""
+    return next((length for length in lengths if length * cost <= 6e6), 1)
