@@ -1,6 +1,6 @@
 """Small tables, and short ways to read and compare them."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pandas as pd
@@ -36,7 +36,8 @@ def table(text):
 
 def read(source, columns=None, factors=(), covariates=(), answers=(), stimulus=True, confidence=False, **data):
     needs = Needs(tuple(factors), tuple(covariates), tuple(answers), stimulus, confidence, screen_by_default=False)
-    return read_trials(source, Columns(**columns or {}), DataSettings(**data), needs)
+    trials = read_trials(source, Columns(**columns or {}), DataSettings(**data), needs)
+    return replace(trials, factors=trials.factors[list(factors)])
 
 
 def reasons(trials):

@@ -34,13 +34,17 @@ def read_file(path: Path, name: str, wanted: Sequence[str]) -> list[Part]:
         raise InputError(f"{name} cannot be read as a {path.suffix} file ({cause}). Export it again.") from None
 
 
-def _read_text(path: Path, name: str, wanted: Sequence[str]) -> Part:
+def decoded(raw: bytes) -> str | None:
+    """None if it is not text."""
     import chardet
 
-    raw = path.read_bytes()
     encoding = chardet.detect(raw, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(raw) + 1)["encoding"]
-    content = raw.decode(encoding or "ascii", errors="replace").lstrip("\ufeff").replace("\0", "")
-    if encoding is None:
+    return encoding and raw.decode(encoding, errors="replace").lstrip("\ufeff").replace("\0", "")
+
+
+def _read_text(path: Path, name: str, wanted: Sequence[str]) -> Part:
+    content = decoded(path.read_bytes())
+    if content is None:
         raise InputError(f"{name} is not text. Export it as CSV, or as one of {', '.join(BINARY_READERS)}.")
     opening = content.lstrip()[:100]
     if not opening:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from racefit.data.answers import Answers, check_count, distinct_answers, read_answers, read_racing
+from racefit.data.conditions import unused_conditions
 from racefit.data.confidence import declared_levels, read_confidence
 from racefit.data.labels import (
     Floats,
@@ -81,14 +82,13 @@ def read_trials(source: Source, columns: Columns, settings: DataSettings, needs:
             "or a column in the unit of the response times."
         )
     kept = rows.kept
-    return replace(
-        trials,
-        confidence_levels=levels,
-        response=response[kept],
-        confidence=confidence[kept],
-        rt=rt[kept],
-        rt_unit=unit,
+    trials = replace(
+        trials, confidence_levels=levels, response=response[kept], confidence=confidence[kept], rt=rt[kept], rt_unit=unit
     )
+    roles = [name for name in columns.model_dump(exclude={"subject"}).values() if name] + [*columns.subject_columns]
+    lagged = [lagged_column(name) or name for name in (*needs.factors, *needs.covariates)]
+    unused = unused_conditions(rows, trials, [*roles, *lagged, choices.column, str(settings.deadline)])
+    return replace(trials, factors=pd.concat([trials.factors, pd.DataFrame(unused, trials.factors.index)], axis=1))
 
 
 def read_design(source: Source, columns: Columns, settings: DataSettings, needs: Needs) -> Trials:

@@ -53,7 +53,8 @@ class Trials:
     racing: NDArray[np.bool_]
     """Trial x accumulator: which answers could be given."""
     factors: pd.DataFrame
-    """A categorical column of text labels for each of `Needs.factors`, with no unused or missing levels."""
+    """A categorical column of text labels for each of `Needs.factors`, with no unused or missing levels. The
+    experiment's other within-subject conditions follow, so that a fit can be checked by them."""
     covariates: pd.DataFrame
     """A finite float column for each of `Needs.covariates`."""
 

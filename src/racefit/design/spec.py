@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictStr, ValidationError
 
+from racefit.data.formats import decoded
 from racefit.data.settings import Columns, DataSettings
 from racefit.errors import InputError, suggest
 
@@ -90,10 +91,8 @@ def parse_spec(text: str) -> ModelSpec:
 
 
 def read_model_text(path: Path) -> str:
-    from charset_normalizer import from_bytes
-
     if not path.is_file():
         raise InputError("there is no such model file.")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError("this is too large for a model file. The model file comes first, then the data.")
-    return str(from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best() or "")
+    return decoded(path.read_bytes()) or ""

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import jax
+from platformdirs import user_cache_path
 
 from racefit.errors import InputError
 import os, json
@@ -14,6 +15,13 @@ CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} | json.loads(
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.jit(function, compiler_options=CPU_OPTIONS)
+
+
+def keep_compiled_programs() -> None:
+    """Use JAX's persistent cache, in the user's cache folder unless JAX has been given another."""
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("racefit") / "jax"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from racefit.design.design import Design
 from racefit.errors import InputError
 from racefit.inference.accuracy import EXACT, TOLERANCE, Accuracy, Resolution
 from racefit.inference.checkpoint import Checkpoint, Snapshot
+from racefit.inference.compiler import keep_compiled_programs
 from racefit.inference.convergence import assess
 from racefit.inference.diagnostics import bulk_ess_and_r_hat, tail_ess
 from racefit.inference.hmc import HamiltonianSampler
@@ -195,6 +196,7 @@ def sample(
         raise InputError(f"Only {len(trials)} trials are left, which is too few to fit. It takes {LEAST_TRIALS}.")
     if (settings.draws or 0) * settings.chains * len(design.subjects) * len(design.coefficients) > 5 * MOST_NUMBERS_KEPT:
         raise InputError(f"{settings.draws:,} draws a chain would take more than 4 GB for this model. Ask for fewer.")
+    keep_compiled_programs()
     with chain_threads(settings.chains) as each, np.errstate(all="ignore"):
         report(Progress("Finding a start"))
         loop = _Loop(design, trials, settings, report)

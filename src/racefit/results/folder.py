@@ -32,7 +32,7 @@ def fingerprint(design: Design, trials: Trials, settings: Settings) -> str:
     digest = hashlib.sha256(repr((spec, corrected, labels, settings.identity)).encode())
     arrays = [trials.subject, trials.stimulus, trials.response, trials.confidence, trials.rt, trials.deadline]
     arrays += [trials.racing, trials.covariates.to_numpy(float), np.array(trials.rt_range or ())]
-    for array in (*arrays, *(column.cat.codes for _, column in trials.factors.items())):
+    for array in (*arrays, *(trials.factors[name].cat.codes for name in design.description.needs.factors)):
         digest.update(np.nan_to_num(np.asarray(array, float)).tobytes())
     return digest.hexdigest()
 

@@ -6,26 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from racefit.data.labels import blank, meaning, natural_order, positions, seen
+from racefit.data.conditions import CONDITION, as_condition, bare, follows_from, is_bookkeeping, shared_names
 from racefit.data.rows import Rows
 from racefit.data.settings import Columns
-from racefit.data.starter.roles import Roles, bare, few_labelled, shared_names
+from racefit.data.starter.roles import Roles, few_labelled
 from racefit.data.subjects import read_subjects
 
-MOST_LEVELS_PROPOSED = 8
 MOST_RATE_EFFECTS = 8
 MOST_RATE_FACTORS = 2
 TRIALS_PER_EFFECT = 30
-OUTCOME = re.compile(
-    r".*(resp|correct|error|feedback|score|conf(?!l)|rating|censor|exclu|outlier|points|timeout|miss).*"
-    r"|.*(acc|accuracy|corr|keys?|rt)|match|accumulator"
-)
-NOISE = re.compile(r".*(this(rep|trial)?n|index|cycle|sample|list|onset.*|durationerror|date(str)?|version|running)")
-BOOKKEEPING = re.compile(
-    r"(block|blk|trial|run|session|rep)(n|no|nr|num|number)?|age|sex|gender|hand(edness)?"
-    r"|.*(idx?|time|order|frames?|rate|file|path|image|picture)"
-)
-CONDITION = re.compile(r".*(cond|diffic|congru|contrast|coher|load|freq|valid|switch|type|group|strength).*")
 EMPHASIS = re.compile(r"speed.*|accura.*|fast|careful|cautious")
 
 
@@ -53,31 +42,15 @@ def guess_factors(rows: Rows, roles: Roles) -> Factors:
     budget = min(MOST_RATE_EFFECTS, rows.kept.sum() / people / TRIALS_PER_EFFECT)
 
     for name in sorted(few_labelled(rows, shared_names(rows)), key=lambda name: not CONDITION.fullmatch(bare(name))):
-        if (
-            name in roles.columns.values()
-            or "`" in name
-            or OUTCOME.fullmatch(bare(name))
-            or NOISE.fullmatch(bare(name))
-        ):
+        found = None if name in roles.columns.values() else as_condition(rows, name, stimulus, list(coded.values()))
+        if found is None:
             continue
-        column = rows.typed(name)
-        labels = seen(column, rows.kept)
-        if not 2 <= len(labels) <= MOST_LEVELS_PROPOSED or (blank(column) & rows.kept).any():
-            continue
-        codes = positions(column, labels)[rows.kept]
-        tells_stimulus = _follows_from(codes, stimulus)
-        is_outcome = not tells_stimulus and _follows_from(codes, stimulus, *coded.values())
-        if (
-            is_outcome
-            or len(set(map(meaning, labels))) < len(labels)
-            or (tells_stimulus and _follows_from(stimulus, codes))
-        ):
-            continue
-        factors.levels[name] = natural_order(labels)
-        if _is_bookkeeping(name, labels) or not _adds_in_full(codes, in_use):
+        labels, codes = found
+        factors.levels[name] = labels
+        if is_bookkeeping(name, labels) or not _adds_in_full(codes, in_use):
             continue
 
-        if _follows_from(codes, subject):
+        if follows_from(codes, subject):
             sizes = np.bincount(codes[np.unique(subject, return_index=True)[1]])
             home = factors.group if sizes.min() >= 2 and not factors.group else None
         elif any(EMPHASIS.fullmatch(label.casefold()) for label in labels) or re.search(
@@ -91,15 +64,6 @@ def guess_factors(rows: Rows, roles: Roles) -> Factors:
             home.append(name)
             in_use.append(codes)
     return factors
-
-
-def _is_bookkeeping(name: str, labels: list[str]) -> bool:
-    numbered_items = re.match("item|stim", bare(name)) and all(re.search(r"\d", label) for label in labels)
-    return bool(numbered_items or BOOKKEEPING.fullmatch(bare(name))) and not CONDITION.fullmatch(bare(name))
-
-
-def _follows_from(codes: np.ndarray, *others: np.ndarray) -> bool:
-    return bool((pd.Series(codes).groupby(list(others)).nunique() == 1).all())
 
 
 def _adds_in_full(codes: np.ndarray, in_use: list[np.ndarray]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from racefit.data.answers import distinct_answers
+from racefit.data.conditions import bare, shared_names
 from racefit.data.labels import (
     Mask,
     blank,
@@ -59,16 +60,6 @@ class Roles:
     @property
     def has_correct_answer(self) -> bool:
         return bool({"stimulus", "correct"} & set(self.columns))
-
-
-def bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
-
-
-def shared_names(rows: Rows) -> list[str]:
-    """The columns that every file has, once."""
-    header = rows.parts[0].header
-    return [name for name in header if name and header.count(name) == 1 and all(p.has(name) for p in rows.parts)]
 
 
 def few_labelled(rows: Rows, names: list[str]) -> list[str]:
