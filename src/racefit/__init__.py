@@ -16,6 +16,9 @@ _HOMES = {
     "fit": "fitting",
     "load": "fitted",
     "logpdf": "models.logpdf",
+    "plot_balance": "report.confidence",
+    "plot_sdt": "report.confidence",
+    "plot_zroc": "report.confidence",
     "plot_means": "report.descriptive",
     "ttest": "analysis.bayes_tests",
 }
@@ -33,6 +36,9 @@ if TYPE_CHECKING:
     from racefit.models.logpdf import logpdf as logpdf
     from racefit.models.race import Parameter as Parameter
     from racefit.models.race import Race as Race
+    from racefit.report.confidence import plot_balance as plot_balance
+    from racefit.report.confidence import plot_sdt as plot_sdt
+    from racefit.report.confidence import plot_zroc as plot_zroc
     from racefit.report.descriptive import plot_means as plot_means
 
 

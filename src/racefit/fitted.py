@@ -42,6 +42,12 @@ class Fit(Result):
         """Parameters on the natural scale in each cell. An empty `subject` is the population's median person."""
         return cells_table(self)
 
+    def sdt(self, signal: str | None = None) -> pd.DataFrame:
+        """Criteria, d′, d_a and the zROC, by condition and person. `signal` is the response that says "old"."""
+        from racefit.analysis.signal_detection import signal_detection
+
+        return signal_detection(self, signal)
+
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write `fit.nc`, `summary.csv` and `cells.csv`. Another fit in `folder` is replaced only with `overwrite`."""
         folder, own = Path(folder), folders.fingerprint(self.design, self.trials, self.run.settings)
