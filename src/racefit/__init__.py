@@ -20,6 +20,7 @@ _HOMES = {
     "plot_sdt": "report.confidence",
     "plot_zroc": "report.confidence",
     "plot_means": "report.descriptive",
+    "simulate": "simulating",
     "ttest": "analysis.bayes_tests",
 }
 
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from racefit.report.confidence import plot_sdt as plot_sdt
     from racefit.report.confidence import plot_zroc as plot_zroc
     from racefit.report.descriptive import plot_means as plot_means
+    from racefit.simulating import simulate as simulate
 
 
 def __getattr__(name: str) -> Any:
