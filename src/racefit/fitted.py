@@ -2,7 +2,7 @@
 
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
@@ -16,6 +16,9 @@ from racefit.results.summary import summary_table
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.figure import Figure
+
+    from racefit.analysis.grouping import Names
 
 
 class Fit(Result):
@@ -42,11 +45,69 @@ class Fit(Result):
         """Parameters on the natural scale in each cell. An empty `subject` is the population's median person."""
         return cells_table(self)
 
+    def contrast(
+        self, expression: str | list[str] | None = None, by: str | list[str] | None = None, person: str = "median"
+    ) -> pd.DataFrame:
+        """Estimate and test `"B[E=accuracy] - B[E=speed]"` or the like, for the "median" person or the "mean".
+
+        `by` repeats it in each cell of some factors. With no expression, each parameter's levels are compared.
+        """
+        from racefit.results.contrast import contrast
+
+        return contrast(self, expression, by, person)
+
     def sdt(self, signal: str | None = None) -> pd.DataFrame:
         """Criteria, d′, d_a and the zROC, by condition and person. `signal` is the response that says "old"."""
         from racefit.analysis.signal_detection import signal_detection
 
         return signal_detection(self, signal)
+
+    def predict(
+        self, draws: int | None = None, *, people: str = "same", design: Any = None, seed: int = 1
+    ) -> pd.DataFrame:
+        """Simulated trials, a whole experiment for each `draw`, under the data's deadline and exclusions.
+
+        `people` is "same" or "new". `design` is a frame or file of planned trials, in place of the fitted ones.
+        """
+        from racefit.analysis.predictions import predictions_of
+
+        return predictions_of(self, draws, people, design, seed).to_frame()
+
+    def statistics(
+        self, by: "Names" = None, subject: "Names" = None, outcome: str | None = None, **options: Any
+    ) -> pd.DataFrame:
+        """Observed against predicted proportions, mean times and quantiles. `options` are those of `predict`."""
+        from racefit.analysis.predictions import predictions_of
+        from racefit.analysis.statistics import statistics_table
+
+        return statistics_table(predictions_of(self, **options), by, subject, outcome)
+
+    def misfits(self, draws: int | None = None, seed: int = 1) -> pd.DataFrame:
+        """The statistics of the data that lie clearly outside their predictions, worst first."""
+        from racefit.analysis.misfit import find_misfit
+        from racefit.analysis.predictions import predictions_of
+
+        return find_misfit(predictions_of(self, draws, seed=seed)).table
+
+    def information(self) -> pd.DataFrame:
+        """How much narrower than its prior each posterior is."""
+        from racefit.analysis.information import information_table
+
+        return information_table(self)
+
+    def plot(self, kind: str = "cdf", by: "Names" = None, subject: "Names" = None, **options: Any) -> "Figure":
+        """A figure: cdf, quantiles, means, conditional_accuracy, fastest, people, parameters, priors, traces, pairs,
+        zroc, sdt or balance. `by` names factors, and `subject` shows that person instead of the average.
+        """
+        from racefit.report.plots import plot
+
+        return plot(self, kind, by=by, subject=subject, **options)
+
+    def report(self, path: str | Path = folders.REPORT, overwrite: bool = False) -> None:
+        """Write the report as one HTML file. A file that is not an earlier report is replaced only with `overwrite`."""
+        from racefit.report.page import write_report
+
+        write_report(self, Path(path), overwrite)
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write `fit.nc`, `summary.csv` and `cells.csv`. Another fit in `folder` is replaced only with `overwrite`."""
