@@ -13,6 +13,7 @@ _HOMES = {
     "Race": "models.race",
     "anova": "analysis.bayes_tests",
     "check": "checking",
+    "compare": "comparing",
     "fit": "fitting",
     "load": "fitted",
     "logpdf": "models.logpdf",
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from racefit.analysis.bayes_tests import anova as anova
     from racefit.analysis.bayes_tests import ttest as ttest
     from racefit.checking import check as check
+    from racefit.comparing import compare as compare
     from racefit.errors import InputError as InputError
     from racefit.fitted import Fit as Fit
     from racefit.fitted import load as load

@@ -148,8 +148,8 @@ def signal_detection(result: Result, signal: str | None = None) -> pd.DataFrame:
     """Evidence means and SDs, criteria, d′, d_a and the zROC's slope and intercept, with 95% intervals.
 
     `level` is `individual`, or `mean_of_subjects` for the average of the people fitted. Each signal cell is set
-    `against` the noise cells that match it. `basis` is `evidence` where a value is an exact property of a normal balance
-    of evidence, and `zROC` where it describes a line through the predicted zROC; `attrs["note"]` then says why.
+    `against` the noise cells that match it. `basis` is `evidence` for an exact property of a normal balance of
+    evidence, and `zROC` for one of a line through the predicted zROC; `attrs["note"]` then says why.
     """
     view = rating_design(result.design, result.trials, signal)
     normal, reason = has_normal_evidence(result), why_inexact(result, view)
@@ -176,7 +176,9 @@ def signal_detection(result: Result, signal: str | None = None) -> pd.DataFrame:
             estimate = _Estimate(quantity, view.labels.iloc[pair[0]].to_dict(), view.subject[target], draws)
             tables.append(_table(view, estimate, basis, view.describe(pair[1], apart_from=pair[0])))
     table = pd.concat(tables).sort_values("level", ascending=False, kind="stable", ignore_index=True)
-    table.attrs = {"signal": result.trials.responses[view.signal], "note": _note(reason, measured)}
+    doubt = "" if result.converged else "The fit has not converged. "
+    doubt += "These draws are from the prior alone. " * result.run.settings.prior_only
+    table.attrs = {"signal": result.trials.responses[view.signal], "note": doubt + _note(reason, measured)}
     return table
 
 

@@ -65,7 +65,7 @@ def _by_noise(view: RatingDesign) -> dict[int, list[int]]:
 
 
 def _mean_zroc(counts: Indices, units: Indices) -> Floats:
-    """Criterion x ... x (signal, noise), from counts (..., unit, rating). Proportions are averaged over people first."""
+    """Criterion x ... x (signal, noise), from counts (..., unit, rating). People's proportions are averaged."""
     own = counts[..., units, :]
     with np.errstate(invalid="ignore"), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         points = zroc(np.moveaxis(np.nanmean(own / own.sum(axis=-1, keepdims=True), axis=-2), -1, 0))
@@ -77,7 +77,7 @@ def _mean_zroc(counts: Indices, units: Indices) -> Floats:
 def plot_zroc(
     result: Result, subject: str | None = None, *, signal: str | None = None, draws: int = 100, seed: int = 1
 ) -> Figure:
-    """Observed zROCs over those of `draws` predicted data sets, for one `subject` or from everyone's mean proportions."""
+    """Observed zROCs over those of `draws` predicted data sets, for one `subject` or from mean proportions."""
     view, who = _view(result, subject, signal)
     groups, trials, rng = _by_noise(view), view.trials, np.random.default_rng(seed)
     conditions = result.design.conditions(trials)
