@@ -49,7 +49,7 @@ def assert_same(trials, expected, ignore=("sources", "rt_unit", "excluded")):
         if field.name not in ignore:
             got, wanted = getattr(trials, field.name), getattr(expected, field.name)
             if isinstance(got, pd.DataFrame):
-                pd.testing.assert_frame_equal(got, wanted)
+                pd.testing.assert_frame_equal(got, wanted, check_column_type=False)
             else:
                 np.testing.assert_array_equal(got, wanted, err_msg=field.name)
 

@@ -8,13 +8,17 @@ import jax
 from platformdirs import user_cache_path
 
 from racefit.errors import InputError
-import os, json
 
-CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512} | json.loads(os.environ.get("XO", "{}"))
+LARGE = 8000
+"""From this many nodes in a likelihood, faster code is worth compiling twice as long."""
+_WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+_QUICK = {"xla_backend_optimization_level": 1, "xla_cpu_parallel_codegen_split_count": 1}
+if jax.__version_info__ < (0, 11):
+    _QUICK["xla_cpu_use_fusion_emitters"] = False
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    return jax.jit(function, compiler_options=CPU_OPTIONS)
+def compiled(function: Callable[..., Any], large: bool = False) -> Callable[..., Any]:
+    return jax.jit(function, compiler_options=_WIDE_VECTORS if large else _WIDE_VECTORS | _QUICK)
 
 
 def keep_compiled_programs() -> None:
@@ -29,6 +33,8 @@ def on_device(name: str) -> Iterator[None]:
     try:
         device = jax.devices(name)[0]
     except RuntimeError:
-        raise InputError(f"JAX finds no device '{name}'. Use 'cpu', or install JAX for your GPU and use 'gpu'.") from None
+        raise InputError(
+            f"JAX finds no device '{name}'. Use 'cpu', or install JAX for your GPU and use 'gpu'."
+        ) from None
     with jax.default_device(device):
         yield

@@ -45,7 +45,9 @@ def log_lkj(triangle: Any, shape: float) -> Any:
     """The normalised log density of the free numbers."""
     size = triangle.shape[-1]
     power = size + 2 * shape - 1
-    constant = sum(math.lgamma(power / 2) - math.lgamma((power - k) / 2) - k / 2 * math.log(math.pi) for k in range(size))
+    constant = sum(
+        math.lgamma(power / 2) - math.lgamma((power - k) / 2) - k / 2 * math.log(math.pi) for k in range(size)
+    )
     return constant - power / 2 * array_module(triangle).log((triangle**2).sum(axis=-1)).sum(axis=-1)
 
 

@@ -51,43 +51,55 @@ def _factor(matrices: Array) -> Array:
     return lax.map(_inverse_factor, padded.reshape(batches, -1, size, size)).reshape(-1, size, size)[:subjects]
 
 
-def frame_at(stand_in: StandIn, gaussian: Gaussian, position: Array) -> tuple[Array, Array]:
+def frame_of(stand_in: StandIn, gaussian: Gaussian, position: Array) -> tuple[Array, Array]:
     """U, and the z of `position`."""
     total = add_precision(stand_in.hessian, gaussian.precision)
     upper, pull = _factor(total), stand_in.linear + gaussian.times_precision(gaussian.mean)
     return upper, transposed_times(upper, times(total, position) - pull)
 
 
-def _forward(hessian: Array, precision: Array, pull: Array, z: Array) -> tuple[tuple[Array, Array], Any]:
-    upper = _factor(add_precision(hessian, precision))
+def _forward(precision: Array, pull: Array, z: Array, upper: Array, wanted: Array) -> tuple[tuple[Array, Array], Any]:
     whitened = transposed_times(upper, pull)
-    log_volume = jnp.log((upper * np.eye(z.shape[-1])).sum(axis=-1)).sum()
-    return (times(upper, whitened + z), log_volume), (upper, whitened, z, precision)
+    log_volume = jnp.log(jnp.diagonal(upper, axis1=1, axis2=2)).sum()
+    return (times(upper, whitened + z), log_volume), (precision, whitened, z, upper, wanted)
 
 
-def _backward(saved: Any, cotangents: tuple[Array, Array]) -> tuple[None, Array, Array, Array]:
+def _backward(saved: Any, cotangents: tuple[Array, Array]) -> tuple[Array, Array, Array, None, None]:
     """By hand, because differentiating the factorisation costs several times as much as doing it."""
-    (upper, whitened, z, precision), (of_position, of_volume) = saved, cotangents
-    size = z.shape[-1]
+    (precision, whitened, z, upper, wanted), (of_position, of_volume) = saved, cotangents
     of_z = transposed_times(upper, of_position)
-    of_pull, centre = times(upper, of_z), times(upper, whitened)
-    running_sum = np.triu(np.ones((size, size))) - np.eye(size) / 2
-    inner = ((upper * of_z[:, None]) @ running_sum) * z[:, None] + of_volume / 2 * upper
-    if precision.ndim == 2:
-        of_precision = -(inner * upper).sum(axis=-1) - of_pull * centre
-    else:
-        of_precision = -inner @ upper.mT - of_pull[:, :, None] * centre[:, None]
-    return None, of_precision.sum(axis=0, keepdims=True) if len(precision) == 1 else of_precision, of_pull, of_z
+
+    def of_population() -> tuple[Array, Array]:
+        of_pull, centre, size = times(upper, of_z), times(upper, whitened), z.shape[-1]
+        running_sum = np.triu(np.ones((size, size))) - np.eye(size) / 2
+        inner = ((upper * of_z[:, None]) @ running_sum) * z[:, None] + of_volume / 2 * upper
+        if precision.ndim == 2:
+            of_precision = -(inner * upper).sum(axis=-1) - of_pull * centre
+        else:
+            of_precision = -inner @ upper.mT - of_pull[:, :, None] * centre[:, None]
+        return of_precision.sum(axis=0, keepdims=True) if len(precision) == 1 else of_precision, of_pull
+
+    return *lax.cond(wanted, of_population, lambda: (jnp.zeros_like(precision), jnp.zeros_like(z))), of_z, None, None
 
 
 @jax.custom_vjp
-def _place(hessian: Array, precision: Array, pull: Array, z: Array) -> tuple[Array, Array]:
-    return _forward(hessian, precision, pull, z)[0]
+def _place(precision: Array, pull: Array, z: Array, upper: Array, wanted: Array) -> tuple[Array, Array]:
+    return _forward(precision, pull, z, upper, wanted)[0]
 
 
 _place.defvjp(_forward, _backward)
 
 
-def place(stand_in: StandIn, gaussian: Gaussian, z: Array) -> tuple[Array, Array]:
-    """Every subject's position, and the log of the volume that their frames give a unit cube of z."""
-    return _place(stand_in.hessian, gaussian.precision, stand_in.linear + gaussian.times_precision(gaussian.mean), z)
+def place(stand_in: StandIn, gaussian: Gaussian, z: Array, old: Array, changed: Array, wanted: Array) -> Any:
+    """Every subject's position, and the log of the volume that their frames give a unit cube of z.
+
+    The `old` U serves unless the population has `changed`. The gradient in the population is right only if `wanted`.
+    """
+    precision = gaussian.precision
+    upper = lax.cond(
+        changed,
+        lambda fixed: _factor(add_precision(stand_in.hessian, fixed)),
+        lambda _: old,
+        lax.stop_gradient(precision),
+    )
+    return _place(precision, stand_in.linear + gaussian.times_precision(gaussian.mean), z, upper, wanted)

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from racefit.inference.compiler import LARGE
 from racefit.inference.frames import StandIn
 from racefit.inference.moves import Point
 from racefit.inference.sampler import Draws, ForEachChain, State, chunk_length
@@ -13,12 +14,10 @@ from racefit.inference.start import Start, scatter
 from racefit.inference.sweep import Noise, Trace, run_sweeps, step_counts
 from racefit.inference.target import Target
 from racefit.inference.tuning import refit_spread, refit_stand_in
-import os
-K = lambda n, d: float(os.environ.get(n, d))
 
-REFITS = tuple(int(x) for x in os.environ.get("RF", "20,40,80").split(","))
+REFITS = (20, 40, 80)
 """The sweeps after which the coordinates are fitted again, to the draws since the last time."""
-WARM_UP = int(K("WU", 120))
+WARM_UP = 100
 FIRST_ANGLE = 0.3
 NODES_A_SWEEP = 10
 
@@ -33,6 +32,7 @@ class HamiltonianSampler:
     def __init__(self, cost: float) -> None:
         """`cost` is the number of nodes in one evaluation of the likelihood."""
         self.chunk = chunk_length(NODES_A_SWEEP * cost, (20, 10, 4, 2))
+        self._large = cost > LARGE
 
     def begin(self, target: Target, start: Start, rngs: Sequence[np.random.Generator]) -> State:
         hyper, position = map(np.stack, zip(*(scatter(target, start, rng, 1.5) for rng in rngs), strict=True))
@@ -45,19 +45,20 @@ class HamiltonianSampler:
     ) -> tuple[State, Draws]:
         stand_in = StandIn(state["hessian"], state["linear"])
         steps = step_counts(np.exp(np.log(state["angles"]).mean(axis=0)))
-        rate = np.array(0.0 if done >= self.warm_up else 0.1 if done >= (REFITS[-1] + self.warm_up) // 2 else 0.3)
+        rate = np.array(0.0 if done >= self.warm_up else 0.15 if done >= REFITS[-1] else 0.3)
 
         def run(chain: int) -> Any:
             point = Point(*(state[name][chain] for name in Point._fields))
             noise = Noise.draw(rngs[chain], self.chunk, *point.position.shape, len(point.hyper))
-            result = run_sweeps(target, stand_in, state["spread"], point, state["angles"][chain], steps, rate, noise)
+            result = run_sweeps[self._large](
+                target, stand_in, state["spread"], point, state["angles"][chain], steps, rate, noise
+            )
             return jax.tree.map(np.asarray, result)
 
         (point, angles), trace = jax.tree.map(lambda *chains: np.stack(chains), *each(run, range(len(rngs))))
         state = state | point._asdict() | {"angles": angles}
         if done < self.warm_up:
             state = self._tune(target, state, trace, done + self.chunk)
-        self.last = steps, trace.chance
         return state, Draws(trace.hyper[:, :, None], trace.position[:, :, None])
 
     def _tune(self, target: Target, state: State, trace: Trace, done: int) -> State:
@@ -74,7 +75,7 @@ class HamiltonianSampler:
         window = Trace(*(np.concatenate(state.pop(f"window_{name}")[:, skipped:]) for name in Trace._fields))
         gaussian, _ = target.population.gaussian(window.hyper.mean(axis=0))
         old = StandIn(state["hessian"], state["linear"])
-        state |= refit_stand_in(old, gaussian.precision, window.position, window.own_gradient)._asdict()
+        state |= refit_stand_in(old, gaussian.precision, window.probe, window.own_gradient)._asdict()
         if window.hyper.size:
             state["spread"] = refit_spread(state["spread"], window.hyper, window.hyper_gradient)
         return state

@@ -46,6 +46,12 @@ class Placement(NamedTuple):
     cell: Indices
 
 
+def round_up(count: int, least_step: int) -> int:
+    """By at most an eighth, or `least_step`, so that data of about the same size share a compiled program."""
+    step = max(1 << max(count.bit_length() - 4, 0), least_step)
+    return -(-count // step) * step
+
+
 def _ranks(group: Indices) -> Indices:
     """Each item's position in its run of a sorted array."""
     return np.arange(len(group)) - np.searchsorted(group, group)
@@ -69,8 +75,9 @@ def _place(cells: Cells, cell: Indices, subjects: int, width: int, page_rows: in
 class Layout:
     """The trials of a design, ready to be packed exactly or compressed."""
 
-    def __init__(self, design: Design, trials: Trials) -> None:
-        self.design, self.trials = design, trials
+    def __init__(self, design: Design, trials: Trials, seats: int | None = None) -> None:
+        """Seats beyond the number of subjects stand for people with no trials."""
+        self.design, self.trials, self.seats = design, trials, seats or len(design.subjects)
         self.conditions: Conditions = design.conditions(trials)
         self.answered = np.flatnonzero(trials.response != MISSED)
         if not self.answered.size:
@@ -118,7 +125,7 @@ class Layout:
     def subject_quantiles(self, probabilities: list[float]) -> Floats:
         """Subject x probability, of the response times. Someone with none gets everyone's."""
         subject, rt = self.trials.subject[self.answered], self.trials.rt[self.answered]
-        ends = np.cumsum(np.bincount(subject, minlength=len(self.design.subjects)))
+        ends = np.cumsum(np.bincount(subject, minlength=self.seats))
         each = np.split(rt[np.argsort(subject, kind="stable")], ends[:-1])
         return np.array([np.quantile(own if own.size else rt, probabilities) for own in each])
 
@@ -135,7 +142,8 @@ class Layout:
         sizes = np.bincount(nodes.cell)
         widths = {min(width, int(sizes.max())) for width in (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 64)}
         shapes = [Shape(w, int(np.bincount(self.cells.subject, -(-sizes // w)).max())) for w in sorted(widths)]
-        return min(shapes, key=lambda shape: (shape.width + ROW_COST) * shape.rows)
+        width, rows = min(shapes, key=lambda shape: (shape.width + ROW_COST) * shape.rows)
+        return Shape(width, round_up(rows, 2) if rows > 1 else 1)
 
     def _rows(self, cells: Cells, table: Indices) -> Rows:
         condition, order = cells.condition[table.T], cells.order[table.T]
@@ -153,7 +161,7 @@ class Layout:
                 offsets[name] = np.ascontiguousarray(offset.T)
         racing = None if self.conditions.racing.all() else pick(self.conditions.racing).T[:, None]
         window = self.design.window(self.conditions.deadline[condition].T[None]) if self.design.is_on("guess") else None
-        return Rows(matrices, offsets, racing, window)
+        return Rows(matrices, offsets, racing, window, np.ones(table.shape))
 
     @cached_property
     def interval_terms(self) -> tuple[Indices, Floats, Floats, Floats]:
@@ -177,7 +185,7 @@ class Layout:
         if not trial.size:
             return None
         cells, cell, first = self._sort(self.conditions.of_trial[trial], None, [lower, upper])
-        placed = _place(cells, np.arange(len(first)), len(self.design.subjects), 1)
+        placed = _place(cells, np.arange(len(first)), self.seats, 1)
         weight = np.zeros((1, *placed.cell.shape))
         weight[0, placed.row, placed.subject] = np.bincount(cell, sign)
         ends = upper[first][placed.cell][None] if np.isfinite(upper).any() else None
@@ -185,7 +193,7 @@ class Layout:
         return intervals, (placed.row[cell], placed.subject[cell])
 
     def place(self, nodes: Nodes, shape: Shape) -> Placement:
-        return _place(self.cells, nodes.cell, len(self.design.subjects), *shape)
+        return _place(self.cells, nodes.cell, self.seats, *shape)
 
     def pages(self, nodes: Nodes, shape: Shape, order: int = EXACT_ORDER) -> list[Likelihood]:
         """Likelihoods of one `shape` that add up to that of `nodes`, so that one compiled program serves any number."""
@@ -210,7 +218,9 @@ class Layout:
                 unsure=self.unsure[table][None] if design.process.dont_know else None,
                 t0_limit=self.t0_limit[table][None],
             )
-            pages.append(Likelihood(responses, intervals, design.constants, replace(design.process, order=order), slots))
+            pages.append(
+                Likelihood(responses, intervals, design.constants, replace(design.process, order=order), slots)
+            )
             intervals = intervals and intervals._replace(weight=np.zeros_like(intervals.weight))
         return pages
 

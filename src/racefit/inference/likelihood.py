@@ -36,6 +36,8 @@ class Rows(NamedTuple):
     offsets: dict[str, Any]
     racing: Any
     window: Any
+    ones: Any
+    """Dividing by these makes XLA store a parameter in full. Inlined, its indexing stops the density vectorising."""
 
 
 class Responses(NamedTuple):
@@ -75,7 +77,7 @@ class Likelihood:
             linear = (own * rows.matrices[name]).sum(axis=1) if name in rows.matrices else own[:, 0]
             if name in rows.offsets:
                 linear = linear + rows.offsets[name]
-            value = natural_value(link, axes, linear[:, :, None])
+            value = natural_value(link, axes, linear[:, :, None]) / rows.ones
             if axes:
                 value = jnp.broadcast_to(value, (*value.shape[:-4], self.process.accumulators, *value.shape[-3:]))
             values[name] = value

@@ -1,4 +1,8 @@
-"""The three exact moves of a sweep. Each is Hamiltonian Monte Carlo in coordinates that are nearly standard normal."""
+"""The exact moves of a sweep. Each is Hamiltonian Monte Carlo in coordinates that are nearly standard normal.
+
+Compiling takes longer than sampling, so each density has one call site: the first two moves share their code, and a
+trajectory gets its starting values from a step of length zero.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,9 +11,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from racefit.inference.frames import StandIn, frame_at, place, times, transposed_times
+from racefit.inference.frames import StandIn, place, times
 from racefit.inference.population import Pooled
-from racefit.inference.target import Target, likelihood_and_gradient, with_gradient
+from racefit.inference.target import Target, likelihood_and_gradient
 
 
 class Point(NamedTuple):
@@ -21,7 +25,7 @@ class Point(NamedTuple):
 
 
 class Kick(NamedTuple):
-    """What one move is given: its random numbers and the size and number of its steps."""
+    """What one move is given: its random numbers, and the size and number of its steps."""
 
     momentum: Any
     log_uniform: Any
@@ -29,113 +33,101 @@ class Kick(NamedTuple):
     steps: Any
 
 
-Known = tuple[Array, Array] | None
-Evaluation = tuple[Any, Any, Any]
-"""The log density, its gradient, and whatever else should be kept of the point."""
+class Slopes(NamedTuple):
+    """Gradients where a move began, from which warm-up learns."""
+
+    position: Any
+    own: Any
+    """In each subject's position, less that of the Gaussian population: what the stand-in should match."""
+    hyper: Any
+    """In units of the spread."""
 
 
-def _trajectory(evaluate: Callable[[Any], Evaluation], start: Any, at_start: Evaluation, kick: Kick) -> Evaluation:
-    """The log density, momentum and kept values where a leapfrog trajectory ends.
+def _trajectory(evaluate: Callable[[Any, Array], tuple[Any, Any, Any]], start: Any, kick: Kick) -> Any:
+    """Leapfrog from `start`. Returns what was noted at the start, and the last position, momentum and findings.
 
-    Steps of 2 tan(angle / 2) in momentum and sin(angle) in position rotate a standard normal exactly, so error comes
-    only from the target's departure from one, and not from the number of dimensions.
+    `evaluate(position, is_first)` gives the gradient, findings, and a note. Steps of 2 tan(angle / 2) in momentum and
+    sin(angle) in position rotate a standard normal exactly, so that error comes only from the target's departure
+    from one, and not from the number of dimensions.
     """
-    from blackjax.mcmc.integrators import IntegratorState, generalized_two_stage_integrator
+    from blackjax.mcmc.integrators import generalized_two_stage_integrator
 
+    evaluate = jax.jit(evaluate)  # Traced once, both to learn the shapes and to loop.
     push = jax.tree.map(lambda angle: 2 * jnp.tan(angle / 2), kick.angle)
     drift = jax.tree.map(jnp.sin, kick.angle)
 
-    def update_momentum(momentum: Any, gradient: Any, _: Any, share: float, __: Any, is_last_call: bool) -> Any:
-        momentum = jax.tree.map(lambda p, g, size: p + share * size * g, momentum, gradient, push)
+    def update_momentum(momentum: Any, gradient: Any, moving: Array, share: float, _: Any, is_last_call: bool) -> Any:
+        momentum = jax.tree.map(
+            lambda p, g, size: p + jnp.where(moving, share * size, 0.0) * g, momentum, gradient, push
+        )
         return momentum, momentum, None
 
-    def update_position(position: Any, momentum: Any, *_: Any) -> Any:
-        position = jax.tree.map(lambda q, p, size: q + size * p, position, momentum, drift)
-        density, gradient, kept = evaluate(position)
-        return position, (density, kept), gradient, None
+    def update_position(position: Any, momentum: Any, moving: Array, *_: Any) -> Any:
+        position = jax.tree.map(lambda q, p, size: q + jnp.where(moving, size, 0.0) * p, position, momentum, drift)
+        gradient, findings, note = evaluate(position, ~moving)
+        return position, findings, gradient, note
 
-    step = generalized_two_stage_integrator(
-        update_momentum, update_position, [0.5, 1.0, 0.5], lambda *parts: IntegratorState(*parts[:4])
+    leapfrog = generalized_two_stage_integrator(
+        update_momentum, update_position, [0.5, 1.0, 0.5], lambda *parts: (parts[:4], parts[5])
     )
-    density, gradient, kept = at_start
-    first = IntegratorState(start, kick.momentum, (density, kept), gradient)
-    last = lax.fori_loop(0, kick.steps, lambda _, state: step(state, 1.0), first)
-    return last.logdensity[0], last.momentum, last.logdensity[1]
+
+    def body(count: Array, carried: Any) -> Any:
+        state, note = leapfrog(carried[0], count > 0)
+        return state, jax.tree.map(lambda old, new: jnp.where(count > 0, old, new), carried[1], note)
+
+    blank = jax.tree.map(jnp.zeros_like, start)
+    _, findings, note = jax.tree.map(jnp.zeros_like, jax.eval_shape(evaluate, start, jnp.array(True)))
+    (position, momentum, findings, _), note = lax.fori_loop(
+        0, kick.steps + 1, body, ((start, kick.momentum, findings, blank), note)
+    )
+    return note, position, momentum, findings
 
 
-def _metropolis(before: Array, after: Array, log_uniform: Array, old: Any, new: Any) -> tuple[Any, Array]:
-    """Choose by the log joint densities, for all at once or by subject. Also returns the chance of moving."""
-    from blackjax.mcmc.proposal import safe_energy_diff
-
-    gain = safe_energy_diff(-before, -after)
-    accepted = (log_uniform < gain) & (after < jnp.inf)
-    chosen = jax.tree.map(lambda a, b: jnp.where(accepted.reshape(*gain.shape, *(1,) * (a.ndim - gain.ndim)), b, a), old, new)
-    return chosen, jnp.exp(jnp.minimum(gain, 0.0))
+def _metropolis(gain: Array, log_uniform: Array) -> tuple[Array, Array]:
+    """Whether to accept, and the chance of it. A trajectory that left the support gains NaN or an infinity."""
+    gain = jnp.where(gain < jnp.inf, gain, -jnp.inf)
+    return log_uniform < gain, jnp.exp(jnp.minimum(gain, 0.0))
 
 
-def _kinetic(momentum: Any) -> Array:
-    return sum(jnp.sum(part * part) for part in jax.tree.leaves(momentum)) / 2  # type: ignore[return-value]
+def _kinetic_gain(before: Array, after: Array) -> Array:
+    return jnp.sum(before * before - after * after, axis=-1) / 2
 
 
-def _likelihood(target: Target, position: Array, known: Known) -> tuple[Array, tuple[Array, Array]]:
-    """The log likelihood with its gradient attached, and the two as plain values."""
-    coefficients, _ = target.warp(position)
-    fixed = lax.stop_gradient(coefficients)
-    value, gradient = known or likelihood_and_gradient(target.likelihood, fixed)
-    return value + jnp.sum(gradient * (coefficients - fixed), axis=-1), (value, gradient)
+def move_in_frames(
+    target: Target, stand_in: StandIn, spread: Array, point: Point, frame: Array, z: Array, kick: Kick, together: Array
+) -> tuple[Point, Array, Array, Slopes]:
+    """Move every subject's z. Returns the new point and z, and each subject's chance of having moved.
 
-
-def move_subjects(target: Target, stand_in: StandIn, point: Point, kick: Kick) -> tuple[Point, Array, Array]:
-    """Each subject given the population, with its own step size and acceptance.
-
-    Also returns what the stand-in should match: the gradient at the start, less that of the Gaussian population.
-    """
-    gaussian, _ = target.population.gaussian(point.hyper)
-    frame, _ = frame_at(stand_in, gaussian, point.position)
-
-    def evaluate(shift: Array, known: Known = None) -> Evaluation:
-        def density(position: Array) -> tuple[Array, Any]:
-            likelihood, kept = _likelihood(target, position, known)
-            each = likelihood + target.log_population(gaussian, position)
-            return each.sum(), (each, kept)
-
-        position = point.position if known else point.position + times(frame, shift)
-        gradient, (each, kept) = jax.grad(density, has_aux=True)(position)
-        return each, transposed_times(frame, gradient), (position, *kept, gradient)
-
-    origin = jnp.zeros_like(point.position)
-    first = evaluate(origin, point[2:])
-    density, momentum, kept = _trajectory(evaluate, origin, first, kick)
-    before, after = first[0] - jnp.sum(kick.momentum**2, axis=-1) / 2, density - jnp.sum(momentum**2, axis=-1) / 2
-    chosen, chance = _metropolis(before, after, kick.log_uniform, point[1:], kept[:3])
-    return Point(point.hyper, *chosen), chance, first[2][3] + gaussian.times_precision(point.position - gaussian.mean)
-
-
-def move_jointly(target: Target, stand_in: StandIn, spread: Array, point: Point, kick: Kick) -> tuple[Point, Array, Array]:
-    """The population and every subject's z together. `spread` turns a standard normal into a step in `hyper`.
-
-    The frames follow the population, which removes the funnel at small SDs and follows curved ridges.
-    Also returns the starting gradient of the population, in the units of `spread`.
+    If `together`, the population moves too, in steps of `spread` times a standard normal, and all is accepted or
+    refused as one. The frames follow the population, which removes the funnel at small SDs and follows curved ridges.
+    Otherwise the population's angle must be zero, and each subject is accepted on its own.
     """
 
-    def evaluate(at: tuple[Array, Array], known: Known = None) -> Evaluation:
-        def density(at: tuple[Array, Array]) -> tuple[Array, Point]:
+    def evaluate(at: tuple[Array, Array], is_first: Array) -> Any:
+        def density(at: tuple[Array, Array], nudge: Array) -> tuple[Array, Any]:
             hyper = point.hyper + times(spread, at[0])
             gaussian, log_prior = target.population.gaussian(hyper)
-            position, log_volume = place(stand_in, gaussian, at[1])
-            likelihood, kept = _likelihood(target, position, known)
-            each = likelihood + target.log_population(gaussian, position)
-            return log_prior + log_volume + each.sum(), Point(hyper, position, *kept)
+            position, log_volume = place(stand_in, gaussian, at[1], frame, together & ~is_first, together)
+            coefficients, log_slope = target.warp(position + nudge)
+            fixed = lax.stop_gradient(coefficients)
+            likelihood, gradient = lax.cond(
+                is_first, lambda: point[2:], lambda: likelihood_and_gradient(target.likelihood, fixed)
+            )
+            each = target.population.log_density(gaussian, coefficients) + log_slope.sum(axis=-1)
+            shared, pull = log_prior + log_volume, gaussian.times_precision(position - gaussian.mean)
+            total = shared + each.sum() + jnp.sum(gradient * coefficients)
+            return total, (shared, each + likelihood, Point(hyper, position, likelihood, gradient), pull)
 
-        (value, kept), gradient = jax.value_and_grad(density, has_aux=True)(at)
-        return value, gradient, kept
+        (gradient, own), (shared, each, reached, pull) = jax.grad(density, (0, 1), has_aux=True)(at, jnp.zeros_like(z))
+        return gradient, (shared, each, reached), (shared, each, Slopes(reached.position, own + pull, gradient[0]))
 
-    _, z = frame_at(stand_in, target.population.gaussian(point.hyper)[0], point.position)
-    start = (jnp.zeros_like(point.hyper), z)
-    first = evaluate(start, point[2:])
-    density, momentum, kept = _trajectory(evaluate, start, first, kick)
-    before, after = first[0] - _kinetic(kick.momentum), density - _kinetic(momentum)
-    return *_metropolis(before, after, kick.log_uniform, point, kept), first[1][0]
+    first, (_, last_z), momentum, last = _trajectory(evaluate, (jnp.zeros_like(point.hyper), z), kick)
+    gain = last[1] - first[1] + _kinetic_gain(kick.momentum[1], momentum[1])
+    joint_gain = gain.sum() + last[0] - first[0] + _kinetic_gain(kick.momentum[0], momentum[0])
+    accepted, chance = _metropolis(jnp.where(together, joint_gain, gain), kick.log_uniform)
+    choices = Point(together & accepted[0], accepted[:, None], accepted, accepted[:, None])
+    point = jax.tree.map(jnp.where, choices, last[2], point)
+    return point, jnp.where(accepted[:, None], last_z, z), chance, first[2]
 
 
 def _conditional_sds(population: Pooled, coefficients: Array) -> Array:
@@ -163,18 +155,15 @@ def move_population(target: Target, point: Point, kick: Kick) -> tuple[Point, Ar
     coefficients, _ = target.warp(point.position)
     sds = _conditional_sds(population, coefficients)
 
-    def evaluate(shift: Array) -> Evaluation:
-        def density(hyper: Array) -> Array:
-            gaussian, log_prior = population.gaussian(hyper)
-            return log_prior + population.log_density(gaussian, coefficients).sum()  # type: ignore[no-any-return]
+    def density(shift: Array) -> Array:
+        gaussian, log_prior = population.gaussian(point.hyper + sds * shift)
+        total: Array = log_prior + population.log_density(gaussian, coefficients).sum()
+        return total
 
-        hyper = point.hyper + sds * shift
-        value, gradient = with_gradient(density, hyper)
-        return value, sds * gradient, hyper
+    def evaluate(shift: Array, _: Array) -> Any:
+        value, gradient = jax.value_and_grad(density)(shift)
+        return gradient, value, value
 
-    origin = jnp.zeros_like(point.hyper)
-    first = evaluate(origin)
-    density, momentum, kept = _trajectory(evaluate, origin, first, kick)
-    before, after = first[0] - _kinetic(kick.momentum), density - _kinetic(momentum)
-    hyper, chance = _metropolis(before, after, kick.log_uniform, point.hyper, kept)
-    return point._replace(hyper=hyper), chance
+    first, shift, momentum, last = _trajectory(evaluate, jnp.zeros_like(point.hyper), kick)
+    accepted, chance = _metropolis(last - first + _kinetic_gain(kick.momentum, momentum), kick.log_uniform)
+    return point._replace(hyper=point.hyper + jnp.where(accepted, sds * shift, 0.0)), chance

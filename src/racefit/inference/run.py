@@ -13,12 +13,13 @@ from racefit.inference.accuracy import EXACT, TOLERANCE, Accuracy, Resolution
 from racefit.inference.checkpoint import Checkpoint, Snapshot
 from racefit.inference.compiler import keep_compiled_programs
 from racefit.inference.convergence import assess
+from racefit.inference.de import EvolutionSampler
 from racefit.inference.diagnostics import bulk_ess_and_r_hat, tail_ess
 from racefit.inference.hmc import HamiltonianSampler
 from racefit.inference.layout import Layout
 from racefit.inference.population import Pooled, population_of
 from racefit.inference.prior_draws import draw_people, draw_population
-from racefit.inference.problem import first_guess, subject_warp
+from racefit.inference.problem import first_guess, seated, seats_for, subject_warp
 from racefit.inference.resources import chain_threads
 from racefit.inference.sampler import Draws, ForEachChain, Sampler, State
 from racefit.inference.settings import Settings
@@ -70,9 +71,11 @@ def _with_tails(draws: Floats, bulk: Floats | None) -> Floats:
 class _Loop:
     def __init__(self, design: Design, trials: Trials, settings: Settings, report: Callable[[Progress], None]) -> None:
         self.design, self.settings, self.report = design, settings, report
-        self.accuracy = Accuracy(Layout(design, trials))
-        self.warp = subject_warp(self.accuracy.layout)
-        self.shape = len(design.subjects), len(design.coefficients)
+        seats = seats_for(len(design.subjects))
+        self.accuracy = Accuracy(Layout(design, trials, seats))
+        self.population = seated(design.population, seats)
+        self.warp = self._plain_warp = subject_warp(self.accuracy.layout)
+        self.shape = seats, len(design.coefficients)
 
     def _rngs(self, stream: int) -> list[np.random.Generator]:
         return [np.random.default_rng([self.settings.seed, stream, chain]) for chain in range(self.settings.chains)]
@@ -80,26 +83,29 @@ class _Loop:
     def _aim_at(self, state: State) -> None:
         """Build the target and the sampler that `state` describes."""
         likelihood = self.accuracy.likelihood(_resolution(state))
-        self.target = Target(likelihood, self.warp, population_of(self.design.population, state["sd_widths"]))
-        cost = likelihood.responses.rt.size * 8 ** (self.accuracy.layout.uses_quadrature * (1 + int(state["order"]) / 4))
+        self.warp = self._plain_warp.flat_at(state["anchor"])
+        self.target = Target(likelihood, self.warp, population_of(self.population, state["sd_widths"]))
+        cost = likelihood.responses.rt.size * 8 ** (
+            self.accuracy.layout.uses_quadrature * (1 + int(state["order"]) / 4)
+        )
         cost += self.shape[0] * self.shape[1] ** 3 / 100
-        self.sampler: Sampler = HamiltonianSampler(cost)
-        if self.settings.sampler == "de":
-            from racefit.inference.de import EvolutionSampler
-
-            self.sampler = EvolutionSampler(cost, self.shape[1])
+        hmc = self.settings.sampler == "hmc"
+        self.sampler: Sampler = HamiltonianSampler(cost) if hmc else EvolutionSampler(self.shape[1])
 
     def begin(self) -> State:
-        accuracy, population = self.accuracy, self.design.population
+        accuracy, population = self.accuracy, self.population
         rough = Target(accuracy.likelihood(accuracy.first), self.warp, population_of(population))
         start = find_start(rough, population, first_guess(accuracy.layout, self.warp), self.design.subjects)
-        rough = rough._replace(population=population_of(population, start.sd_widths))
+        self.warp = self.warp.flat_at(start.anchor)
+        rough = Target(rough.likelihood, self.warp, population_of(population, start.sd_widths))
         resolution, error = accuracy.first._replace(count=EXACT, order=EXACT_ORDER), 0.0
         if not self.settings.exact:
             (count, aim), rng = CHECKS["start"], self._rngs(0)[0]
             draws = self.warp(np.stack([scatter(rough, start, rng)[1] for _ in range(count)]))[0]
             resolution, error = accuracy.refine(accuracy.centred(accuracy.first, draws), draws, aim, trim=True)
-        state = _arrays(**resolution._asdict(), error=error, sd_widths=start.sd_widths, done=0, next_check=0)
+        state = _arrays(
+            **resolution._asdict(), error=error, anchor=start.anchor, sd_widths=start.sd_widths, done=0, next_check=0
+        )
         self._aim_at(state)
         state |= self.sampler.begin(rough, start, self._rngs(1))
         state |= _arrays(members=self.sampler.members, suspects=np.zeros(0, int), recent=np.zeros((0, *self.shape)))
@@ -108,13 +114,19 @@ class _Loop:
     def _refreshed(self, state: State) -> State:
         """Samplers keep the likelihood and its gradient at their positions."""
         position = state["position"]
-        values, gradients = self.accuracy.by_subject(_resolution(state), self.warp(position.reshape(-1, *self.shape))[0])
-        return state | {"log_likelihood": values.reshape(position.shape[:-1]), "gradient": gradients.reshape(position.shape)}
+        values, gradients = self.accuracy.by_subject(
+            _resolution(state), self.warp(position.reshape(-1, *self.shape))[0]
+        )
+        return state | {
+            "log_likelihood": values.reshape(position.shape[:-1]),
+            "gradient": gradients.reshape(position.shape),
+        }
 
     def _is_accurate(self, snapshot: Snapshot, check: str, individual: Floats) -> bool:
         """If not, the likelihood is made finer and the draws kept so far go."""
         count, aim = CHECKS[check]
-        draws = individual[np.linspace(0, len(individual) - 1, count).astype(int)].reshape(count, *self.shape)
+        draws = individual[np.linspace(0, len(individual) - 1, count).astype(int)]
+        draws = draws[:, np.arange(self.shape[0]) % draws.shape[1]]
         before = _resolution(snapshot.state)
         resolution, error = self.accuracy.refine(before, draws, aim)
         if resolution is not before:
@@ -127,6 +139,7 @@ class _Loop:
 
     def _values(self, draws: Draws) -> Floats:
         population, individual = self.target.population, self.warp(draws.position)[0]
+        individual = individual[..., : len(self.design.subjects), :]
         hyper = population.values(draws.hyper) if isinstance(population, Pooled) else draws.hyper
         return np.concatenate([hyper, individual.reshape(*hyper.shape[:-1], -1)], axis=-1)
 
@@ -143,7 +156,7 @@ class _Loop:
             self._is_accurate(snapshot, "warm-up", self.warp(snapshot.state["recent"])[0])
 
     def finish(self, snapshot: Snapshot, checkpoint: Checkpoint | None, each: ForEachChain) -> Run:
-        settings, individuals = self.settings, self.shape[0] * self.shape[1]
+        settings, individuals = self.settings, len(self.design.subjects) * self.shape[1]
         members, warm_up = self.sampler.members, self.sampler.warm_up
         most = settings.max_draws or min(self.sampler.most_draws, MOST_NUMBERS_KEPT // (settings.chains * individuals))
         least = max(settings.draws or min(self.sampler.least_draws, most), 8)
@@ -156,9 +169,10 @@ class _Loop:
                 self._advance(snapshot, each)
             else:
                 draws = _flat(snapshot.draws)
-                shortfall, suspects, bulk = assess(draws, draws.shape[2] - individuals, snapshot.state["suspects"])
+                population, suspects = draws.shape[2] - individuals, snapshot.state["suspects"]
+                shortfall, suspects, bulk = assess(draws, population, suspects, members)
                 snapshot.state |= _arrays(suspects=suspects, next_check=int(kept * np.clip(shortfall**0.5, 1.1, 1.5)))
-                individual = draws.reshape(-1, draws.shape[2])[:, -individuals:]
+                individual = draws[..., -individuals:].reshape(-1, len(self.design.subjects), self.shape[1])
                 if (shortfall <= 1 or kept >= most) and self._is_accurate(snapshot, "end", individual):
                     return Run(settings, draws, _with_tails(draws, bulk), snapshot.state)
                 del draws, individual
@@ -194,7 +208,9 @@ def sample(
         return _from_prior(design, settings)
     if len(trials) < LEAST_TRIALS:
         raise InputError(f"Only {len(trials)} trials are left, which is too few to fit. It takes {LEAST_TRIALS}.")
-    if (settings.draws or 0) * settings.chains * len(design.subjects) * len(design.coefficients) > 5 * MOST_NUMBERS_KEPT:
+    if (settings.draws or 0) * settings.chains * len(design.subjects) * len(
+        design.coefficients
+    ) > 5 * MOST_NUMBERS_KEPT:
         raise InputError(f"{settings.draws:,} draws a chain would take more than 4 GB for this model. Ask for fewer.")
     keep_compiled_programs()
     with chain_threads(settings.chains) as each, np.errstate(all="ignore"):

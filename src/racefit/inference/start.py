@@ -12,8 +12,6 @@ from racefit.inference.population import Gaussian, Pooled, population_of, prior_
 from racefit.inference.target import Target, evaluate_likelihood
 from racefit.inference.tuning import map_eigenvalues
 from racefit.models.race import Floats
-import os
-K = lambda n, d: float(os.environ.get(n, d))
 
 MOST_ITERATIONS = 60
 HALVINGS = 12
@@ -27,6 +25,8 @@ SETTLED = 0.05
 class Start(NamedTuple):
     """A Gaussian approximation to the posterior."""
 
+    anchor: Floats
+    """Where the warp is to be made flat. `position` and `stand_in` are in the coordinates that this gives."""
     position: Floats
     stand_in: StandIn
     hyper: Floats
@@ -45,11 +45,20 @@ def _own(target: Target, position: Floats) -> tuple[Floats, Floats]:
 
 
 def _stand_in(target: Target, position: Floats, gradient: Floats) -> StandIn:
-    """Differences of the gradient spare compiling a Hessian. Clipping its eigenvalues, not flipping, strands people."""
+    """In the coordinates of the warp's tangent at `position`, where it can be set beside the population.
+
+    Differences of the gradient spare compiling a Hessian. Clipping its eigenvalues, not flipping them, strands people.
+    """
     nudged = [_own(target, position - NUDGE * direction)[1] for direction in np.eye(position.shape[1])]
-    slopes = np.nan_to_num((np.stack(nudged, axis=1) - gradient[:, None]) / NUDGE, posinf=0, neginf=0)
-    hessian = map_eigenvalues(slopes, np.abs)
-    return StandIn(hessian, gradient + times(hessian, position))
+    curvature = np.nan_to_num((np.stack(nudged, axis=1) - gradient[:, None]) / NUDGE, posinf=0, neginf=0)
+    coefficients, slope = _tangent(target, position)
+    hessian = map_eigenvalues(curvature, np.abs) / (slope[:, None] * slope[:, :, None])
+    return StandIn(hessian, gradient / slope + times(hessian, coefficients))
+
+
+def _tangent(target: Target, position: Floats) -> tuple[Floats, Floats]:
+    coefficients, log_slope = target.warp(position)
+    return coefficients, np.exp(log_slope)
 
 
 class _Fit(NamedTuple):
@@ -91,11 +100,13 @@ def _newton_step(
     """The new position, value and gradient, and the gain that was expected."""
 
     def penalty(at: Floats) -> Floats:
-        return np.sum(((at - gaussian.mean) * gaussian.inverse_sd) ** 2, axis=1) / 2  # type: ignore[no-any-return]
+        return np.sum(((target.warp(at)[0] - gaussian.mean) * gaussian.inverse_sd) ** 2, axis=1) / 2  # type: ignore[no-any-return]
 
-    uphill = gradient - gaussian.times_precision(position - gaussian.mean)
+    coefficients, slope = _tangent(target, position)
+    uphill = gradient / slope - gaussian.times_precision(coefficients - gaussian.mean)
     step = np.linalg.solve(add_precision(stand_in.hessian, gaussian.precision), uphill[..., None])[..., 0]
     expected = np.sum(step * uphill, axis=1) / 2
+    step /= slope
     step *= LONGEST_STEP / np.maximum(np.abs(step).max(axis=1, keepdims=True), LONGEST_STEP)
     waiting, height = np.ones(len(position), bool), value - penalty(position)
     for _ in range(HALVINGS):
@@ -114,14 +125,14 @@ def find_start(target: Target, design: PopulationDesign, position: Floats, subje
     population = target.population
     value, gradient = _own(target, position)
     if not np.isfinite(value).all():
-        stuck = [subject for subject, height in zip(subjects, value, strict=True) if not np.isfinite(height)]
+        stuck = [subject for subject, height in zip(subjects, value, strict=False) if not np.isfinite(height)]
         raise InputError(
             f"The model gives some trials of subjects {listing(stuck)} no chance at all. Check that fixed values and "
             "priors let t0 lie below their fastest response, or drop such trials with rt_range."
         )
     sds = np.full(len(design.sds), FIRST_SD)
     if isinstance(population, Pooled):
-        gaussian = Gaussian(position, np.full((1, position.shape[1]), 1 / FIRST_SD))
+        gaussian = Gaussian(target.warp(position)[0], np.full((1, position.shape[1]), 1 / FIRST_SD))
     else:
         gaussian = population.outline
     for iteration in range(MOST_ITERATIONS):
@@ -133,15 +144,15 @@ def find_start(target: Target, design: PopulationDesign, position: Floats, subje
         position, value, gradient, expected = _newton_step(target, gaussian, stand_in, position, value, gradient)
         if iteration >= 6 and expected.max() < SETTLED:
             break
-    if os.environ.get("V"): print("newton", iteration, expected.max())
     stand_in = _stand_in(target, position, gradient)
+    mode = (position, target.warp(position)[0], stand_in)
     if not isinstance(population, Pooled):
-        return Start(position, stand_in, np.zeros(0), np.zeros((0, 0)), np.zeros(0))
-    return Start(position, stand_in, *_population_start(design, _fit_population(design, population, stand_in, sds)))
+        return Start(*mode, np.zeros(0), np.zeros((0, 0)), np.zeros(0))
+    return Start(*mode, *_population_start(design, _fit_population(design, population, stand_in, sds)))
 
 
 def _population_start(design: PopulationDesign, fit: _Fit) -> tuple[Floats, Floats, Floats]:
-    widths = K("WD", 2) * fit.sds
+    widths = fit.sds
     population = population_of(design, widths)
     assert isinstance(population, Pooled)
     free = population.warp.inverse(np.concatenate([fit.means, fit.sds]))

@@ -6,8 +6,6 @@ import numpy as np
 
 from racefit.inference.frames import StandIn, add_precision, times, transposed_times
 from racefit.models.race import Floats
-import os
-K = lambda n, d: float(os.environ.get(n, d))
 
 PRIOR_DRAWS = 10
 """How many draws' worth of weight the old coordinates keep."""
@@ -29,7 +27,7 @@ def refit_stand_in(old: StandIn, precision: Floats, positions: Floats, gradients
     slope = np.linalg.solve(z.mT @ z + PRIOR_DRAWS * np.eye(size), z.mT @ surprise)
     rest = surprise - z @ slope
     # A likelihood that bends needs narrower frames than its covariance suggests.
-    bending = map_eigenvalues(rest.mT @ rest / count, lambda values: (1 + values) ** K("AL", 0.5) - 1)
+    bending = map_eigenvalues(rest.mT @ rest / count, lambda values: (1 + values) ** 0.25 - 1)
     whitened = np.linalg.solve(lower, np.linalg.solve(lower, old.hessian).mT) - slope + bending
     hessian = lower @ map_eigenvalues(whitened, lambda values: np.maximum(values, 0)) @ lower.mT
     return StandIn(hessian, gradients.mean(axis=0) + times(hessian, centre))
@@ -38,7 +36,7 @@ def refit_stand_in(old: StandIn, precision: Floats, positions: Floats, gradients
 def refit_spread(old: Floats, hyper: Floats, gradients: Floats) -> Floats:
     """The geometric mean of the draws' covariance and their gradients' precision, as nutpie uses (Seyboldt et al.)."""
     count, size = hyper.shape
-    weight = PRIOR_DRAWS + size * K("PW", 1)
+    weight = PRIOR_DRAWS + size / 2
 
     def covariance(draws: Floats) -> Floats:
         centred = draws - draws.mean(axis=0)

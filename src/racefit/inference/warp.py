@@ -26,7 +26,9 @@ class Warp(NamedTuple):
     upper: Bound | None
     width: Any
     log_squeeze: Any
-    """The constant in the log slope that comes from having two bounds."""
+    """The constant part of the log slope."""
+    tangent: tuple[Any, Any] | None = None
+    """A shift and a stretch of the free values, applied first."""
 
     @classmethod
     def between(cls, lower: Floats, upper: Floats, width: Floats) -> "Warp":
@@ -38,6 +40,7 @@ class Warp(NamedTuple):
 
     def __call__(self, free: Any) -> tuple[Any, Any]:
         """The bounded values, and the log of each one's slope."""
+        free = free if self.tangent is None else self.tangent[0] + self.tangent[1] * free
         xp, value, log_slope = array_module(free, self.width), free, self.log_squeeze
         if self.lower is not None:
             above = (free - self.lower.at) / self.width
@@ -57,4 +60,10 @@ class Warp(NamedTuple):
                 gap = np.maximum(side * (inside - bound.at) / self.width, 1e-12)
                 shift = side * np.log(-np.expm1(-gap)) * self.width + (bound.at + side * gap * self.width - inside)
                 free = free + np.where(bound.present, shift, 0.0)
-        return free
+        return free if self.tangent is None else (free - self.tangent[0]) / self.tangent[1]
+
+    def flat_at(self, free: Floats) -> "Warp":
+        """The same curve, moved and stretched so that it touches the identity at the image of `free`."""
+        value, log_slope = self(free)
+        stretch = np.exp(-log_slope) * np.ones_like(free)
+        return self._replace(tangent=(free - stretch * value, stretch), log_squeeze=self.log_squeeze + np.log(stretch))

@@ -10,6 +10,7 @@ from jax import Array
 from racefit.models.correlation import REYNOLDS, log_both_above, log_mean_over_winner, residual_sd, rho_of
 from racefit.models.draws import positive_pair
 from racefit.models.lba import LBA, run, standardised
+from racefit.models.logarithm import log
 from racefit.models.mtlba import weight_of_travel
 from racefit.models.normal import TINY, log_expectation
 from racefit.models.quadrature import RULES, log_sum
@@ -45,7 +46,7 @@ def log_density(t: Array, values: Values, context: Context) -> Array:
     _, (A, _), (B, _) = standardised(values)
     # Start points span more of their bell than st0 does of its own.
     points = RULES[context.order].points + 1
-    return _log_mean_over_travel(lambda u: jnp.log(B + A * u), B, A, points, t, values, context) - 2 * jnp.log(t)
+    return _log_mean_over_travel(lambda u: log(B + A * u), B, A, points, t, values, context) - 2 * log(t)
 
 
 def log_survivor(t: Array, values: Values, context: Context) -> Array:
@@ -55,8 +56,8 @@ def log_survivor(t: Array, values: Values, context: Context) -> Array:
     nearest, spread = jnp.stack([jnp.zeros_like(B), B]), jnp.stack([B, A])
     fall = np.array([0.0, 1 - 1e-15]).reshape(-1, *[1] * t.ndim)
     points = RULES[context.order].wide_points
-    pieces = _log_mean_over_travel(lambda u: jnp.log(1 - fall * u), nearest, spread, points, t, values, context)
-    return log_sum(pieces, spread + TINY) - jnp.log(t)
+    pieces = _log_mean_over_travel(lambda u: log(1 - fall * u), nearest, spread, points, t, values, context)
+    return log_sum(pieces, spread + TINY) - log(t)
 
 
 def simulate(rng: np.random.Generator, values: Values, context: Context) -> Run:

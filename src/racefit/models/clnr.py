@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from racefit.models.correlation import REYNOLDS, log_both_above, residual_sd, rho_of
 from racefit.models.draws import correlated_pair
 from racefit.models.lnr import LNR, log_winner, standardised
+from racefit.models.logarithm import log
 from racefit.models.normal import log_cdf
 from racefit.models.quadrature import RULES
 from racefit.models.race import Context, Run, Values
@@ -21,13 +21,13 @@ def log_evidence_of_loser(log_t: Array, values: Values) -> tuple[Array, Array]:
 
 
 def log_density(t: Array, values: Values, context: Context) -> Array:
-    log_t = jnp.log(t)
+    log_t = log(t)
     mean, sd = log_evidence_of_loser(log_t, values)
     return log_winner(log_t, values) + log_cdf(-mean * (1 / sd))
 
 
 def log_survivor(t: Array, values: Values, context: Context) -> Array:
-    return log_both_above(standardised(jnp.log(t), values), values["rho"], RULES[context.order])
+    return log_both_above(standardised(log(t), values), values["rho"], RULES[context.order])
 
 
 def simulate(rng: np.random.Generator, values: Values, context: Context) -> Run:

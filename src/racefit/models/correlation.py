@@ -6,6 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from racefit.models.logarithm import log
 from racefit.models.normal import TINY, log_cdf, log_phi
 from racefit.models.quadrature import Rule, log_mean
 from racefit.models.race import Parameter
@@ -65,7 +66,7 @@ def log_mean_over_winner(
         z = z_lo + width * u
         return log_phi(z) + log_f(u, z)
 
-    return log_mean(integrand, lo, hi, points) + jnp.log(jnp.maximum(hi - lo, TINY))
+    return log_mean(integrand, lo, hi, points) + log(jnp.maximum(hi - lo, TINY))
 
 
 def log_both_above(limits: Array, rho: Array, rule: Rule) -> Array:
@@ -79,4 +80,4 @@ def log_both_above(limits: Array, rho: Array, rule: Rule) -> Array:
         return log_cdf((rho * z - inner) * per_sd)
 
     mean = log_mean_over_winner(log_inner, outer, width, (inner, jnp.inf), rho, rule.wide_points, rule.depth)
-    return mean + jnp.log(width)
+    return mean + log(width)

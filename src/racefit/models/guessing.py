@@ -5,6 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from racefit.models.logarithm import log
 from racefit.models.race import Parameter
 
 GUESS = Parameter(
@@ -18,7 +19,7 @@ def _mix(log_race: Array, guess: Array, of_guesses: Array) -> Array:
     """log((1 - guess) exp(log_race) + guess of_guesses), with finite gradients where either term is 0."""
     guessed = guess * of_guesses
     possible = guessed > 0
-    either = jnp.log(jnp.where(possible, (1 - guess) * jnp.exp(log_race) + guessed, 1.0))
+    either = log(jnp.where(possible, (1 - guess) * jnp.exp(log_race) + guessed, 1.0))
     return jnp.where(possible, either, log_race + jnp.log1p(-guess))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from racefit.models.independent import total
+from racefit.models.logarithm import log
 from racefit.models.normal import log_cdf, log_phi
 from racefit.models.race import Context, Floats, Parameter, Race, Values
 
@@ -17,21 +18,21 @@ def standardised(log_t: Array, values: Values, which: int | slice = slice(None))
 
 
 def log_winner(log_t: Array, values: Values) -> Array:
-    return log_phi(standardised(log_t, values, 0)) - log_t - jnp.log(values["sigma"][0])
+    return log_phi(standardised(log_t, values, 0)) - log_t - log(values["sigma"][0])
 
 
 def log_density(t: Array, values: Values, context: Context) -> Array:
-    log_t = jnp.log(t)
+    log_t = log(t)
     losers = log_cdf(-standardised(log_t, values, slice(1, None)))
     return log_winner(log_t, values) + total(losers, context.racing, first=1)
 
 
 def log_survivor(t: Array, values: Values, context: Context) -> Array:
-    return total(log_cdf(-standardised(jnp.log(t), values)), context.racing)
+    return total(log_cdf(-standardised(log(t), values)), context.racing)
 
 
 def onset(t: Array, values: Values, depth: float) -> Array:
-    z = jnp.minimum(standardised(jnp.log(t), values), 0.0)
+    z = jnp.minimum(standardised(log(t), values), 0.0)
     return jnp.exp(values["mu"] - values["sigma"] * jnp.sqrt(z * z + 2 * depth))
 
 

@@ -9,6 +9,7 @@ from racefit.models import clnr
 from racefit.models.clnr import CLNR, log_evidence_of_loser
 from racefit.models.confidence import THRESHOLD_VARIABILITY, THRESHOLDS, trapezoid
 from racefit.models.lnr import log_winner
+from racefit.models.logarithm import log
 from racefit.models.normal import TINY, log_interval
 from racefit.models.quadrature import NEGLIGIBLE, log_sum
 from racefit.models.race import Context, Values
@@ -17,7 +18,7 @@ LOG_ZERO = -1e6
 
 
 def _log(evidence: Array) -> Array:
-    return jnp.where(evidence > 0, jnp.log(jnp.maximum(evidence, TINY)), LOG_ZERO)
+    return jnp.where(evidence > 0, log(jnp.maximum(evidence, TINY)), LOG_ZERO)
 
 
 def _log_between(log_lo: Array, log_hi: Array, mean: Array, sd: Array) -> Array:
@@ -46,7 +47,7 @@ def _log_shifted_band(lo: Array, hi: Array, shift: Array, mean: Array, sd: Array
 def log_density(t: Array, values: Values, context: Context) -> Array:
     if context.band is None:
         return clnr.log_density(t, values, context)
-    log_t, (lo, hi) = jnp.log(t), context.band
+    log_t, (lo, hi) = log(t), context.band
     mean, sd = log_evidence_of_loser(log_t, values)
     if "A_d" in values:
         return log_winner(log_t, values) + _log_shifted_band(lo, hi, values["A_d"][1], mean, sd)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
+from racefit.models.logarithm import log
 from racefit.models.quadrature import RULES, log_mean, zoom
 from racefit.models.race import EXACT_ORDER, Parameter, Values
 
@@ -68,7 +69,7 @@ def delay_density(log_density: OfTime, onset: Onset, rt: Array, values: Values, 
         lo, found = zoom(integrand, hi, rule.depth)
         hi = jnp.minimum(hi, found)
     mean = log_mean(integrand, lo, hi, rule.wide_points if earliest is None else rule.points)
-    return jnp.where(started, mean + jnp.log((hi - lo) * t / st0), -jnp.inf)
+    return jnp.where(started, mean + log((hi - lo) * t / st0), -jnp.inf)
 
 
 def delay_survivor(log_survivor: OfTime, onset: Onset, rt: Array, values: Values, order: int) -> Array:
@@ -81,9 +82,9 @@ def delay_survivor(log_survivor: OfTime, onset: Onset, rt: Array, values: Values
     reach = _reach(t, st0, earliest)
     span = -jnp.log1p(-reach)
     points = RULES[-1].wide_points if earliest is None else rule.wide_points
-    running = log_mean(_in_log_time(log_survivor, t), 0.0, span, points) + jnp.log(span * t / st0)
+    running = log_mean(_in_log_time(log_survivor, t), 0.0, span, points) + log(span * t / st0)
     # The rest of the window lies before the race's onset, where the survivor is 1.
     waiting = 1 - reach * t / st0
     waits = waiting > 1e-12
-    either = jnp.log(jnp.where(waits, waiting, 1.0) + jnp.exp(running))
+    either = log(jnp.where(waits, waiting, 1.0) + jnp.exp(running))
     return jnp.where(started, jnp.where(waits, either, running), 0.0)

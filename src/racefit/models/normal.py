@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from racefit.models.logarithm import log
 from racefit.models.partials import WithPartials, with_partials
 
 ROOT_2PI = math.sqrt(2 * math.pi)
@@ -89,7 +90,7 @@ def peak_of(lo: Any, hi: Any) -> Array:
 
 
 def log_of(scaled: Array, peak: Array) -> Array:
-    return jnp.log(scaled) + log_phi(peak)
+    return log(scaled) + log_phi(peak)
 
 
 def positive(scaled: Any) -> Array:

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from racefit.models.logarithm import log
 from racefit.models.race import Floats
 
 LogIntegrand = Callable[[Array], Array]
@@ -52,7 +53,7 @@ def _along_new_axis(x: Floats, rank: int) -> Array:
 def log_sum(log_terms: Array, weights: Any = 1.0) -> Array:
     """The log of the weighted sum over the first axis."""
     largest = jnp.maximum(lax.stop_gradient(log_terms).max(axis=0), NEGLIGIBLE)
-    return jnp.log((weights * jnp.exp(log_terms - largest)).sum(axis=0)) + largest
+    return log((weights * jnp.exp(log_terms - largest)).sum(axis=0)) + largest
 
 
 def log_mean(log_f: LogIntegrand, lo: Any, hi: Array, points: int) -> Array:

@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from racefit.models.ballistic import log_term
 from racefit.models.independent import total
+from racefit.models.logarithm import log
 from racefit.models.normal import TINY, Point, log_of, mills, positive
 from racefit.models.partials import WithPartials, with_partials
 from racefit.models.quadrature import RULES, log_mean
@@ -39,12 +40,12 @@ def _log_survivors(t: Array, values: Values, which: slice, order: int) -> Array:
     # Only from this share of the start points, the nearest, can it have finished.
     share = lax.stop_gradient(jnp.clip((v + math.sqrt(2 * rule.depth) - B) / jnp.maximum(A, TINY), TINY, 1.0))
     near = log_mean(lambda u: _log_wald_survivor(B + A * u, v), 0.0, share, rule.points)
-    return jnp.where(share < 1, jnp.log(jnp.maximum(1 - share + share * jnp.exp(near), TINY)), near)
+    return jnp.where(share < 1, log(jnp.maximum(1 - share + share * jnp.exp(near), TINY)), near)
 
 
 def log_density(t: Array, values: Values, context: Context) -> Array:
     # In unit time, the Wald density averaged over start points is that of an untruncated LBA with sv = 1.
-    winner = log_term(jnp.ones(()), *_in_unit_time(t, values, 0), wins=True, truncated=False) - jnp.log(t)
+    winner = log_term(jnp.ones(()), *_in_unit_time(t, values, 0), wins=True, truncated=False) - log(t)
     return winner + total(_log_survivors(t, values, slice(1, None), context.order), context.racing, first=1)
 
 
