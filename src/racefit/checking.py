@@ -9,6 +9,7 @@ import numpy as np
 from racefit.data.overview import overview
 from racefit.data.trials import Trials
 from racefit.design.design import Design
+from racefit.design.formula import term_name
 from racefit.design.listing import coefficient_table
 from racefit.model import Model, as_model
 
@@ -44,7 +45,9 @@ class Check:
         fixed |= {key: f"{value:g}" for key, value in design.description.spec.fixed.items()}
         if fixed:
             lines.append("Fixed: " + ", ".join(f"{name} = {value}" for name, value in fixed.items()))
-        if design.between:
+        if emptied := [f"{term_name(term)} of {name}" for name, p in design.parameters.items() for term in p.emptied]:
+            lines.append("Left out, as empty cells leave nothing for them to estimate: " + ", ".join(emptied))
+        if design.between and design.population.pooled:
             lines.append("Between subjects: " + ", ".join(variable.name for variable in design.between))
         if not design.population.pooled:
             lines.append("No pooling: the priors apply to each subject's own coefficients.")

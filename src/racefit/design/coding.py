@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -13,6 +12,8 @@ from racefit.errors import InputError
 from racefit.models.race import Floats
 
 MOST_CELLS = 400
+MOST_COMBINATIONS = 10_000
+TOO_MANY_LEVELS = "A column of numbers is a factor unless you write linear(column); an item's ID cannot be a factor."
 TOLERANCE = 1e-8
 Standards = Mapping[Variable, tuple[float, float]]
 """Each covariate's mean and SD."""
@@ -95,9 +96,20 @@ class Block:
 
 
 def _helmert(count: int) -> Floats:
-    """Column j sets level j + 1 against the earlier ones; the last column is constant."""
-    level, column = np.arange(count)[:, None], np.arange(count)[None]
+    """Column j sets level j + 1 against the earlier ones."""
+    level, column = np.arange(count)[:, None], np.arange(count - 1)[None]
     return np.where(level <= column, -1.0, np.where(level == column + 1, level, 0.0))
+
+
+def _readable_patterns(cells: Cells) -> Floats:
+    """Patterns that span all the cells: products of Helmert contrasts, then single cells from the last."""
+    singles, products = np.eye(len(cells))[:, ::-1], np.ones((len(cells), 1))
+    for factor, codes in cells.codes.items():
+        helmert = _helmert(len(cells.levels[factor]))[codes]
+        products = (products[:, :, None] * helmert[:, None]).reshape(len(cells), -1)
+        if products.shape[1] > MOST_CELLS:
+            return singles
+    return np.hstack([products, singles])
 
 
 def _contrasts(cells: Cells, grid: Columns, earlier: Floats) -> Floats:
@@ -108,34 +120,33 @@ def _contrasts(cells: Cells, grid: Columns, earlier: Floats) -> Floats:
     space = directions[strength > TOLERANCE]
     if len(space) == len(cells):
         return np.eye(len(cells))
-    # Any basis gives the same model. Products of Helmert contrasts are the easiest to read.
-    helmerts = [_helmert(len(cells.levels[factor]))[codes, :-1] for factor, codes in cells.codes.items()]
-    preferred = np.eye(len(cells))
-    if np.prod([helmert.shape[1] for helmert in helmerts]) <= MOST_CELLS:
-        products = reduce(lambda a, b: (a[:, :, None] * b[:, None]).reshape(len(a), -1), helmerts, preferred[0, :1, None])
-        preferred = np.hstack([np.broadcast_to(products, (len(cells), products.shape[1])), preferred])
+    # Any orthonormal basis gives the same model, so take one that is easy to read.
     basis = np.zeros((len(cells), 0))
-    for candidate in (space.T @ space @ preferred).T:
+    for candidate in (space.T @ space @ _readable_patterns(cells)).T:
         rest = candidate - basis @ (basis.T @ candidate)
         if np.linalg.norm(rest) > 1e-4:
             basis = np.column_stack([basis, rest / np.linalg.norm(rest)])
     return np.where(np.abs(basis) < 1e-12, 0.0, basis)
 
 
-def code_terms(base: Term, others: Sequence[Term], columns: Columns, levels: Levels, standards: Standards) -> list[Block]:
+def _refuse_more(count: int, limit: int, message: str) -> None:
+    if count > limit:
+        raise InputError(f"{message}, and the limit is {limit:,}. {TOO_MANY_LEVELS}")
+
+
+def code_terms(
+    base: Term, others: Sequence[Term], columns: Columns, levels: Levels, standards: Standards
+) -> list[Block]:
     """`base` gets one column a cell, and the others what is left. A term that adds nothing gets no columns."""
     cells = {term: Cells.of(factors_of(term), columns, levels) for term in (base, *others)}
     for term, of_term in cells.items():
-        if len(of_term) > MOST_CELLS:
-            raise InputError(
-                f"the term '{term_name(term)}' has {len(of_term)} cells, and the limit is {MOST_CELLS}. "
-                "A column of numbers is a factor unless you write linear(column); an item's ID cannot be a factor."
-            )
+        _refuse_more(len(of_term), MOST_CELLS, f"the term '{term_name(term)}' has {len(of_term):,} cells")
     everything = Cells.of(list(dict.fromkeys(f for term in cells for f in factors_of(term))), columns, levels)
     grid, size = everything.codes, len(everything)
+    _refuse_more(size, MOST_COMBINATIONS, f"its factors occur in {size:,} combinations")
     blocks = [Block(base, cells[base], np.eye(len(cells[base])), "mean", {})]
-    # Coarser terms come first, so that a nested factor adds to the one it is nested in, in whatever order they are written.
-    for term in sorted(others, key=lambda term: (len(term), len(cells[term]))):
+    # Coarser terms go first, so that a nested factor adds to what it is nested in. Their written order plays no part.
+    for term in sorted(others, key=lambda term: (len(cells[term]), len(term), sorted(v.name for v in term))):
         earlier = [np.zeros((size, 1))] + [
             block.coding[np.broadcast_to(block.cells.find(grid), size)]
             for block in blocks
@@ -143,25 +154,12 @@ def code_terms(base: Term, others: Sequence[Term], columns: Columns, levels: Lev
         ]
         coding = _contrasts(cells[term], grid, np.hstack(earlier))
         blocks.append(Block(term, cells[term], coding, "effect", {v: standards[v] for v in term if v.is_covariate}))
-    return blocks
+        width = sum(block.coding.shape[1] for block in blocks)
+        _refuse_more(width, MOST_CELLS, f"its terms have {width} coefficients or more")
+    return [blocks[0], *sorted(blocks[1:], key=lambda block: (len(block.term), bool(block.standards)))]
 
 
 def matrix_of(blocks: Sequence[Block], columns: Columns) -> Floats:
     matrices = [block.matrix(columns) for block in blocks]
     shape = np.broadcast_shapes(*(matrix.shape[:-1] for matrix in matrices))
     return np.concatenate([np.broadcast_to(matrix, (*shape, matrix.shape[-1])) for matrix in matrices], axis=-1)
-
-
-def check_identified(blocks: Sequence[Block], columns: Columns) -> None:
-    """Refuse the first term whose columns, on these rows, could be made from the ones before."""
-    variables = dict.fromkeys(variable for block in blocks for variable in block.term)
-    matrix = np.atleast_2d(matrix_of(blocks, distinct(columns, variables)))
-    gram, end = matrix.T @ matrix / len(matrix), 0
-    for position, block in enumerate(blocks):
-        end += block.coding.shape[1]
-        if not block.coding.size or np.linalg.eigvalsh(gram[:end, :end])[0] < 1e-10:
-            before = " + ".join(term_name(earlier.term) for earlier in blocks[:position])
-            raise InputError(
-                f"the term '{term_name(block.term)}' is aliased: in these data it cannot be told apart from "
-                f"'{before}'. Remove one of them."
-            )

@@ -6,15 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from racefit.data.parts import plain_name
 from racefit.data.trials import Needs
+from racefit.design.cell_keys import owner
 from racefit.design.formula import MATCH, Term, Variable, parse_formula
 from racefit.design.priors import Prior
-from racefit.design.spec import ModelSpec
+from racefit.design.spec import ModelSpec, home_of
 from racefit.errors import InputError, listing, suggest
 from racefit.models.links import to_link
-from racefit.models.process import parameters_of
+from racefit.models.process import Process, parameters_of
 from racefit.models.race import Floats, Parameter, Race
 from racefit.models.registry import RACES
+
+__all__ = ["RANGES", "Description", "about", "describe", "owner"]
 
 MAY_BE_ZERO = ("A", "t0", "v")
 RANGES = {"log": "above 0", "logit": "between 0 and 1", "atanh": "between -1 and 1", "ordered": "rising from 0 to 1"}
@@ -27,11 +31,6 @@ def about(place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}" if place else str(error)) from None
-
-
-def owner(key: str) -> str:
-    """The parameter, or threshold, that a coefficient's label starts with."""
-    return key.partition("[")[0].partition("|")[0].strip()
 
 
 def checked_value(parameter: Parameter, value: float | list[float]) -> Floats:
@@ -65,6 +64,11 @@ class Description:
         by = self.spec.population.sd_by
         return tuple(dict.fromkeys([*used, Variable(by)] if by else used))
 
+    def key_of(self, variable: Variable) -> str:
+        """The first key of the model file that uses `variable`."""
+        users = [name for name, terms in self.formulas.items() if any(variable in term for term in terms)]
+        return f"parameters.{users[0]}" if users else "population.sd_by"
+
     def columns_of(self, variable: Variable) -> dict[str, str] | None:
         """The column for each response, if `variable` is a covariate of the accumulators."""
         return self.spec.accumulator_columns.get(variable.column) if variable.is_covariate else None
@@ -92,23 +96,24 @@ def describe(spec: ModelSpec, race: Race | None = None, source: str = "") -> Des
     """Check all that can be checked without data. `race` is given for a user's own."""
     with about(source):
         if race is None and spec.model.lower() not in RACES:
-            raise InputError(f"'{spec.model}' is not a model. {suggest(spec.model, RACES)}")
+            is_path = spec.model.lower().endswith(".toml")
+            hint = "To read a model file, use Model.from_toml." if is_path else suggest(spec.model, RACES)
+            raise InputError(f"model: '{spec.model}' is not a model. {hint}")
         race = race or RACES[spec.model.lower()]
+        with about("truncated"):
+            Process(race, race.accumulators or 2, truncated=spec.truncated)
         table = {parameter.name: parameter for parameter in parameters_of(race)}
         for name in spec.parameters:
             if name not in table:
-                raise InputError(f"the model '{race.name}' has no parameter '{name}'. {suggest(name, table)}")
+                hint = home_of(name) or suggest(name, table)
+                raise InputError(f"parameters.{name}: the model '{race.name}' has no parameter '{name}'. {hint}")
         description = Description(spec, race, {}, {}, source)
         for name, parameter in table.items():
             with about(f"parameters.{name}"):
                 _add(description, parameter, spec.parameters.get(name, parameter.default))
         _check_fixed_cells(description, table)
         _check_scale(description)
-        for key, priors in spec.priors.items():
-            for kind, text in priors.model_dump(exclude_none=True).items():
-                with about(f"priors.{key}.{kind}"):
-                    if Prior.parse(text).form.lower < 0 and kind == "sd":
-                        raise InputError("an SD is positive. Use half_t, half_normal, gamma or the like.")
+        _check_priors(description, table)
         return description
 
 
@@ -117,6 +122,7 @@ def _add(description: Description, parameter: Parameter, setting: str | float | 
     if isinstance(setting, str):
         description.formulas[name] = parse_formula(setting)
         for variable in (variable for term in description.formulas[name] for variable in term):
+            _check_predictor(description, variable)
             if description.is_per_accumulator(variable) and not parameter.per_accumulator:
                 raise InputError(f"{name} belongs to the whole race, so it cannot depend on '{variable.name}'.")
     elif setting == 0 and parameter.default == 0 and parameter.link != "identity":
@@ -127,13 +133,48 @@ def _add(description: Description, parameter: Parameter, setting: str | float | 
         description.constants[name] = checked_value(parameter, setting)
 
 
+def _check_predictor(description: Description, variable: Variable) -> None:
+    columns, column = description.spec.columns, variable.column
+    if column in description.spec.accumulator_columns:
+        if not variable.is_covariate:
+            raise InputError(f"'{column}' is in [accumulator_columns], which holds numbers. Write linear({column}).")
+        return
+    instead = {
+        "Use accumulator for the response that an accumulator stands for, or ": [
+            "response",
+            columns.response,
+            columns.rating,
+        ],
+        "Use match for the correct and the wrong accumulator, or ": ["correct", columns.correct],
+        "Use ": ["rt", columns.rt, *[columns.confidence] * description.race.confidence],
+    }
+    for remedy, names in instead.items():
+        if plain_name(column) in {plain_name(name) for name in names if name} - {plain_name(columns.stimulus)}:
+            raise InputError(
+                f"'{column}' is what the model predicts, so no formula can use it. {remedy}previous({column})."
+            )
+
+
+def _check_priors(description: Description, table: dict[str, Parameter]) -> None:
+    for key, priors in description.spec.priors.items():
+        name = owner(key)
+        if name in table and name not in description.formulas and name not in description.constants:
+            raise InputError(f'priors.{key}: {name} is off. To estimate it, add {name} = "1" under [parameters].')
+        for kind, text in priors.model_dump(exclude_none=True).items():
+            with about(f"priors.{key}.{kind}"):
+                if Prior.parse(text).form.lower < 0 and kind == "sd":
+                    raise InputError("an SD is positive. Use half_t, half_normal, gamma or the like.")
+
+
 def _check_fixed_cells(description: Description, table: dict[str, Parameter]) -> None:
     for key, value in description.spec.fixed.items():
         with about(f"fixed.{key}"):
             name = owner(key)
+            if name.rstrip("0123456789") not in table and name not in table:
+                raise InputError(f"the model has no parameter '{name}'. {suggest(name, table)}")
             if name not in description.formulas or "[" not in key or table[name].link == "ordered":
                 raise InputError(
-                    "name a cell of a parameter that has a formula, such as \"sv[match=no]\" = 1 with "
+                    'name a cell of a parameter that has a formula, such as "sv[match=no]" = 1 with '
                     'sv = "0 + match". Thresholds d, and whole parameters, are fixed under [parameters].'
                 )
             checked_value(table[name], value)
@@ -146,6 +187,7 @@ def _check_scale(description: Description) -> None:
     if candidates and not set(candidates) & set(anchors):
         first = candidates[0]
         raise InputError(
-            f"the scale of evidence is not fixed: multiplying {listing(candidates)} by any number gives the same "
-            f'predictions. Set {first} = 1, or keep {first} = "0 + match" and add "{first}[match=no]" = 1 under [fixed].'
+            f"parameters.{first}: the scale of evidence is not fixed: multiplying {listing(candidates)} by any number "
+            f'gives the same predictions. Set {first} = 1, without quotes, or write {first} = "0 + match" and add '
+            f'"{first}[match=no]" = 1 under [fixed].'
         )

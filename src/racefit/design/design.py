@@ -7,17 +7,18 @@ import numpy as np
 
 from racefit.data.screening import slow_fence
 from racefit.data.trials import DONT_KNOW, Trials
-from racefit.design.coding import Standards
+from racefit.design.coding import TOO_MANY_LEVELS, Standards
 from racefit.design.description import Description, about
 from racefit.design.formula import Variable
 from racefit.design.parameter import Coefficient, ParameterDesign, Sample, design_parameter
 from racefit.design.population import PopulationDesign, default_priors, design_population, joint_mean_matrix
 from racefit.design.predictors import Columns, Conditions, Levels, conditions_of, levels_in
+from racefit.design.scale import check_scale_in_cells
 from racefit.design.spec import ModelSpec, PriorSettings
 from racefit.errors import InputError
 from racefit.models.links import to_natural
 from racefit.models.process import Process, leading_axes, parameters_of
-from racefit.models.race import Floats
+from racefit.models.race import Floats, LinkName
 
 MOST_COEFFICIENTS = 150
 MOST_COEFFICIENTS_IN_ALL = 100_000
@@ -58,10 +59,13 @@ class Design:
 
         A factor left out takes the first subject's level, and a covariate its mean.
         """
-        defaults = {v: np.full(count, self.standards[v][0] if v.is_covariate else x[0]) for v, x in self.between.items()}
-        between, population = defaults | {v: between[v] for v in defaults if v in between}, self.population
-        by = self.description.spec.population.sd_by
-        alike = np.argmax(between[Variable(by)][:, None] == self.between[Variable(by)], axis=1) if by else [0] * count
+        between, population = dict(between), self.population
+        for variable, values in self.between.items():
+            between.setdefault(variable, np.full(count, self.standards.get(variable, values)[0]))
+        between = {variable: between[variable] for variable in self.between}
+        by, alike = self.description.spec.population.sd_by, np.zeros(count, np.intp)
+        if by and population.pooled:
+            alike = np.argmax(between[Variable(by)][:, None] == self.between[Variable(by)], axis=1)
         matrix = joint_mean_matrix(self.parameters.values(), between, count)[..., population.reaches]
         return replace(population, mean_matrix=matrix, sd_index=population.sd_index[alike])
 
@@ -105,7 +109,7 @@ class Design:
         return {name: self.value(name, individual, conditions) for name in (*self.parameters, *self.constants)}
 
 
-def natural_value(link: Any, axes: int, linear: Any) -> Any:
+def natural_value(link: LinkName, axes: int, linear: Any) -> Any:
     """From (threshold, accumulator, *batch) on the link scale to a value with only its own leading `axes`."""
     return to_natural(link, linear[(0,) * (2 - axes)])
 
@@ -116,25 +120,35 @@ def _sample(description: Description, trials: Trials) -> Sample:
     columns, subject = conditions.flat(), conditions.per_racer(conditions.subject[:, None])
     weights = conditions.per_racer(np.bincount(conditions.of_trial)[:, None])
     between: dict[Variable, Any] = {}
+    count = len(trials.subjects)
+    pooled = description.spec.population.pooling == "partial" and count > 1
     standards = {}
     for variable, column in columns.items():
         if (column == column[0]).all():
-            raise InputError(_constant_message(variable, column[0], levels))
-        of_subject = np.zeros(len(trials.subjects), column.dtype)
+            raise InputError(_constant_message(description, variable, column[0], levels))
+        of_subject = np.zeros(count, column.dtype)
         of_subject[subject] = column
         if (of_subject[subject] == column).all():
             between[variable] = of_subject
+            if pooled and len(levels.get(variable, ())) == count > 2:
+                raise InputError(
+                    f"{description.key_of(variable)}: '{variable.name}' has a level for each subject. People differ "
+                    f"in every coefficient already, so take it out; if it is a quantity, write linear({variable.name})."
+                )
         if variable.is_covariate:
             values, counts = (of_subject, None) if variable in between else (column, weights)
             mean = float(np.average(values, weights=counts))
             standards[variable] = mean, float(np.sqrt(np.average((values - mean) ** 2, weights=counts)))
-    return Sample(columns, levels, standards, between, len(trials.subjects))
+    return Sample(columns, levels, standards, between, count, pooled)
 
 
-def _constant_message(variable: Variable, value: Any, levels: Levels) -> str:
+def _constant_message(description: Description, variable: Variable, value: Any, levels: Levels) -> str:
     only = f"value, {value:g}" if variable.is_covariate else f"level, '{levels[variable][value]}'"
-    default = " It may come from a parameter's default formula." if variable.is_built_in else ""
-    return f"'{variable.name}' has only one {only}, in the trials kept. Take it out of the formulas.{default}"
+    key = description.key_of(variable)
+    name = key.removeprefix("parameters.")
+    by_default = name in description.formulas and name not in description.spec.parameters
+    remedy = f'It is in the default formula, so set {name} = "1".' if by_default else "Take it out."
+    return f"{key}: '{variable.name}' has only one {only}, in the trials kept. {remedy}"
 
 
 def _process(description: Description, trials: Trials) -> Process:
@@ -177,6 +191,7 @@ def build_design(description: Description, trials: Trials) -> Design:
                 constants[name] = np.broadcast_to(value[:, None], shape)[(0,) * (2 - leading_axes(parameter))]
         coefficients = [c for design in parameters.values() for c in design.coefficients(design.own, design.free)]
         _check_size(len(coefficients), sample.subjects)
+        check_scale_in_cells(description, parameters, sample.columns)
         return Design(
             description=description,
             process=process,
@@ -198,6 +213,5 @@ def _check_size(coefficients: int, subjects: int) -> None:
     if coefficients > MOST_COEFFICIENTS or coefficients * subjects > MOST_COEFFICIENTS_IN_ALL:
         raise InputError(
             f"the formulas give each of {subjects} subjects {coefficients} coefficients. The limits are "
-            f"{MOST_COEFFICIENTS} each and {MOST_COEFFICIENTS_IN_ALL:,} in all. A column of numbers is a factor "
-            "unless you write linear(column); an item's ID cannot be a factor."
+            f"{MOST_COEFFICIENTS} each and {MOST_COEFFICIENTS_IN_ALL:,} in all. {TOO_MANY_LEVELS}"
         )

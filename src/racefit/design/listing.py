@@ -10,7 +10,11 @@ def coefficient_table(design: Design) -> pd.DataFrame:
     population = design.population
     rows = []
     for column, (coefficient, prior) in enumerate(zip(population.means, population.mean_priors, strict=True)):
-        row = {"coefficient": coefficient.label, "link": design.parameters[coefficient.parameter].link, "prior": str(prior)}
+        row = {
+            "coefficient": coefficient.label,
+            "link": design.parameters[coefficient.parameter].link,
+            "prior": str(prior),
+        }
         if population.pooled:
             reached = population.sd_index[population.mean_matrix[..., column] != 0]
             row["prior on SD"] = ", ".join(sorted({str(population.sd_priors[sd]) for sd in set(reached)}))

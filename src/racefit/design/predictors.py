@@ -113,7 +113,9 @@ def _evaluate(description: Description, trials: Trials, variable: Variable, leve
 
 def conditions_of(description: Description, trials: Trials, levels: Levels) -> Conditions:
     columns = {variable: _evaluate(description, trials, variable, levels) for variable in description.variables}
-    varying = [column for table in (*columns.values(), trials.racing) if len(table) == len(trials) for column in table.T]
+    varying = [
+        column for table in (*columns.values(), trials.racing) if len(table) == len(trials) for column in table.T
+    ]
     of_trial, first = group_rows([trials.subject, trials.deadline, *varying], len(trials))
     return Conditions(
         of_trial=of_trial,

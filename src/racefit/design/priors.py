@@ -87,6 +87,12 @@ class Prior:
         return FAMILIES[self.family][1](*self.numbers)
 
     @property
+    def is_centred(self) -> bool:
+        """Whether it is symmetric about zero."""
+        form = self.form
+        return form.lower == -form.upper and (form.location == 0 or form.kernel == "uniform")
+
+    @property
     def log_constant(self) -> float:
         """What makes the kernel integrate to one."""
         kernel, location, scale, shape, lower, upper = self.form

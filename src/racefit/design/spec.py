@@ -1,7 +1,9 @@
 """The model file: what it may hold, and what can be checked without data."""
 
+import re
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictStr, Valid
 from racefit.data.formats import decoded
 from racefit.data.settings import Columns, DataSettings
 from racefit.errors import InputError, suggest
+from racefit.models.process import parameters_of
+from racefit.models.registry import RACES
 
 LARGEST_FILE = 1_000_000
 
@@ -57,20 +61,45 @@ _TABLES: dict[str, type[BaseModel]] = {
 }
 
 
+def home_of(key: str) -> str | None:
+    """Where a key of this name belongs, if anywhere."""
+    if key in ("model", "truncated"):
+        return "It belongs at the top of the file, above every [table]."
+    if key in PriorSettings.model_fields:
+        return f'It belongs in a prior, such as v = {{ {key} = "..." }} under [priors].'
+    homes = [name for name, table in _TABLES.items() if key in table.model_fields]
+    return f"It belongs under [{homes[0]}]." if homes else None
+
+
+def _unknown_key(place: list[str]) -> str:
+    table = _TABLES[place[0]] if len(place) > 1 else ModelSpec
+    is_parameter = any(place[-1] == p.name for race in RACES.values() for p in parameters_of(race))
+    hint = "It belongs under [parameters]." if is_parameter else home_of(place[-1])
+    return f"unknown key '{'.'.join(place)}'. {hint or suggest(place[-1], table.model_fields)}"
+
+
 def _explain(error: Mapping[str, Any]) -> str:
-    place = [str(part) for part in error["loc"]]
+    place, given = [str(part) for part in error["loc"]], error["input"]
     if error["type"] == "extra_forbidden":
-        table = _TABLES.get(place[0], ModelSpec) if len(place) > 1 else ModelSpec
-        homes = [name for name, other in _TABLES.items() if place[-1] in other.model_fields and other is not table]
-        hint = f"It belongs under [{homes[0]}]." if homes else suggest(place[-1], table.model_fields)
-        return f"unknown key '{'.'.join(place)}'. {hint}"
-    key = ".".join(place[:2] if place[:1] != ["priors"] else place[:3])
-    if error["type"] == "missing":
-        return f"'{key}' is missing." + (' Start the file with a line such as model = "lba".' if key == "model" else "")
-    if place[:1] == ["parameters"] and len(place) > 1:
-        return f"'{key}' must be a formula in quotes, or a number that fixes the parameter."
-    if place[:1] == ["priors"] and len(place) == 2:
-        return f"'{key}' must be a table, such as {{ mean = \"normal(0, 1)\" }}."
+        return _unknown_key(place)
+    key = ".".join(place[: 3 if place[:1] in (["priors"], ["accumulator_columns"]) else 2])
+    match place:
+        case ["model"]:
+            return "'model' must name the race. Start the file with a line such as model = \"lba\"."
+        case ["parameters", name, *_]:
+            hint = home_of(name) or "".join(
+                f"Did you mean '{t}'?" for t in get_close_matches(name, ModelSpec.model_fields, 1, 0.8)
+            )
+            return f"'{key}' must be a formula in quotes, or a number that fixes the parameter. {hint}".rstrip()
+        case ["priors", name]:
+            prior = given if isinstance(given, str) else "normal(0, 1)"
+            return f"'{key}' must say which prior it is: mean, effect or sd. Write {name} = {{ mean = \"{prior}\" }}."
+        case ["priors", _, _]:
+            return f"'{key}' must be a prior in quotes, such as \"normal(0, 1)\". To fix a value, use [parameters]."
+        case ["accumulator_columns", name, *_]:
+            return f'\'{key}\' must name a column for each response: {name} = {{ left = "column", right = "other" }}.'
+        case [_] if error["type"] in ("dict_type", "model_type"):
+            return f"'{key}' must be a table, with its keys under a line [{key}]."
     return f"'{key}': {error['msg'].removeprefix('Value error, ').rstrip('.')}."
 
 
@@ -85,9 +114,15 @@ def make_spec(settings: Mapping[str, Any]) -> ModelSpec:
 
 def parse_spec(text: str) -> ModelSpec:
     try:
-        return make_spec(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"this is not valid TOML: {error}.") from None
+        settings = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        number, lines = re.search(r"at line (\d+)", str(error)), text.split("\n")
+        shown = f" The line is: {lines[int(number[1]) - 1].strip()[:80]!r}." if number else ""
+        raise InputError(
+            f"this is not valid TOML: {error}.{shown} Text, formulas and keys with brackets need straight quotes, "
+            "and no key or table may come twice."
+        ) from None
+    return make_spec(settings)
 
 
 def read_model_text(path: Path) -> str:

@@ -43,7 +43,9 @@ def column_name(factor: Variable) -> str:
     return f"{factor.name} (factor)" if factor.name in OWN_COLUMNS else factor.name
 
 
-def _rows(result: Result, name: str, cells: Cells, cell: Indices, coefficients: Floats, person: Indices) -> pd.DataFrame:
+def _rows(
+    result: Result, name: str, cells: Cells, cell: Indices, coefficients: Floats, person: Indices
+) -> pd.DataFrame:
     design, step = result.design, max(NUMBERS_AT_ONCE // (len(coefficients) * coefficients.shape[2]), 1)
     names, parts = design.parameters[name].names, []
     for first in range(0, len(cell), step):
@@ -52,7 +54,9 @@ def _rows(result: Result, name: str, cells: Cells, cell: Indices, coefficients: 
         values = cell_values(design, name, coefficients, columns, person[part])
         parts.append([quantiles(threshold, [0.5, 0.025, 0.975]) for threshold in values])
     numbers = np.concatenate(parts, axis=2).swapaxes(0, 1).reshape(3, -1)
-    labels = {column_name(f): np.tile(np.array(cells.levels[f], object)[c[cell]], len(names)) for f, c in cells.codes.items()}
+    labels = {
+        column_name(f): np.tile(np.array(cells.levels[f], object)[c[cell]], len(names)) for f, c in cells.codes.items()
+    }
     parameter = np.repeat(names, len(cell))
     return pd.DataFrame({"parameter": parameter, **labels, **dict(zip(OWN_COLUMNS[2:], numbers, strict=True))})
 
@@ -63,7 +67,7 @@ def cells_table(result: Result) -> pd.DataFrame:
     by = design.description.spec.population.sd_by
     for name, parameter in design.parameters.items():
         cells = parameter.cells
-        if by and parameter.positive:
+        if by and parameter.positive and design.population.pooled:
             # The median of a normal cut at zero depends on its SD.
             cells = cells_over(result, list(dict.fromkeys([*cells.levels, Variable(by)])))
         every = np.arange(len(cells))

@@ -16,7 +16,7 @@ MOST_NAMED = 5
 
 
 def quantities_of(design: Design) -> pd.DataFrame:
-    """One row for each quantity drawn: `level`, `subject`, `coefficient`, and the `scale` it is divided by to report."""
+    """One row a quantity drawn: `level`, `subject`, `coefficient`, and the `scale` it is divided by to report."""
     population, own = design.population, design.coefficients
     rows = [("group_mean", "", c.label, c.scale) for c in population.means if population.pooled]
     rows += [("group_sd", "", c.label, c.scale) for c in population.sds]
