@@ -1,5 +1,6 @@
 """`Fit`: what a user holds after fitting. Each method is a thin door to the layer that does the work."""
 
+from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -43,7 +44,15 @@ class Fit(Result):
 
     def cells(self) -> pd.DataFrame:
         """Parameters on the natural scale in each cell. An empty `subject` is the population's median person."""
+        return self._cells.copy()
+
+    @cached_property
+    def _cells(self) -> pd.DataFrame:
         return cells_table(self)
+
+    @property
+    def _tables(self) -> folders.Tables:
+        return {folders.SUMMARY: self.summary, folders.CELLS: self.cells}
 
     def contrast(
         self, expression: str | list[str] | None = None, by: str | list[str] | None = None, person: str = "median"
@@ -74,13 +83,18 @@ class Fit(Result):
         return predictions_of(self, draws, people, design, seed).to_frame()
 
     def statistics(
-        self, by: "Names" = None, subject: "Names" = None, outcome: str | None = None, **options: Any
+        self,
+        by: "Names" = None,
+        subject: "Names" = None,
+        outcome: str | None = None,
+        pooled: bool = False,
+        **options: Any,
     ) -> pd.DataFrame:
         """Observed against predicted proportions, mean times and quantiles. `options` are those of `predict`."""
         from racefit.analysis.predictions import predictions_of
         from racefit.analysis.statistics import statistics_table
 
-        return statistics_table(predictions_of(self, **options), by, subject, outcome)
+        return statistics_table(predictions_of(self, **options), by, subject, outcome, pooled)
 
     def misfits(self, draws: int | None = None, seed: int = 1) -> pd.DataFrame:
         """The statistics of the data that lie clearly outside their predictions, worst first."""
@@ -111,12 +125,12 @@ class Fit(Result):
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write `fit.nc`, `summary.csv` and `cells.csv`. Another fit in `folder` is replaced only with `overwrite`."""
-        folder, own = Path(folder), folders.fingerprint(self.design, self.trials, self.run.settings)
+        folder, own = Path(folder).expanduser(), folders.fingerprint(self.design, self.trials, self.run.settings)
         with folders.locked(folder):
             earlier = folders.earlier_fit(folder, own, self.design.description.race, overwrite)
             if earlier and earlier.run.draws.size > self.run.draws.size and not overwrite:
                 raise folders.refusal(folder, "a longer run of this fit")
-            folders.write_folder(self, folder)
+            folders.update_folder(self, self._tables, folder, earlier)
 
     def _headline(self) -> str:
         title, people = self.design.description.race.title, len(self.design.subjects)
@@ -141,4 +155,4 @@ class Fit(Result):
 
 def load(folder: str | Path, race: Race | None = None) -> Fit:
     """Open a saved fit. A fit of your own race needs that `race` again, as saved fits hold no code."""
-    return Fit.of(folders.read_folder(Path(folder), race))
+    return Fit.of(folders.read_folder(Path(folder).expanduser(), race))

@@ -1,18 +1,17 @@
 """`racefit check`, `fit` and `summary`."""
 
 import json
-import sys
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import racefit
 from racefit.cli.options import AsJson, DataFiles, FitFolder, ModelFile, Overwrite, Seed
-
-if TYPE_CHECKING:
-    from racefit.data.trials import Trials
+from racefit.cli.streams import stopping_at_once
+from racefit.errors import listing
+from racefit.progress import progress_bar, tell
 
 NOT_CONVERGED = 3
 
@@ -23,13 +22,18 @@ def check(model: ModelFile, data: DataFiles, as_json: AsJson = False) -> None:
     print(json.dumps(found.to_dict(), indent=2) if as_json else found)
 
 
-def _reading_note(trials: "Trials") -> str:
-    lines = [f"Read {len(trials):,} trials of {len(trials.subjects)} subjects, with times in {trials.rt_unit}."]
-    for reason, rows in trials.excluded.groupby("reason"):
-        most = rows.nlargest(5, "count")
-        named = ", ".join(f"{subject or '?'}: {count}" for subject, count in zip(most["subject"], most["count"], strict=True))
-        lines.append(f"Left out {rows['count'].sum():,}, {reason} (subject {named}{', ...' * (len(rows) > 5)}).")
-    return "\n".join(lines)
+def _remedy(result: "racefit.Fit") -> str:
+    from racefit.inference.convergence import LEAST_CHAINS
+    from racefit.inference.settings import LIMITS
+
+    chains, draws, _ = result.run.draws.shape
+    if chains < LEAST_CHAINS:
+        return f"Convergence can only be shown with {LEAST_CHAINS} chains. Use --chains {LEAST_CHAINS} --overwrite."
+    longer = min(max(2 * draws, 1000), LIMITS["max_draws"][1])
+    return (
+        f"Not converged: {listing(result.unconverged['coefficient'].unique())}.\n"
+        f"To sample for longer, repeat the command with --max-draws {longer}."
+    )
 
 
 def fit(
@@ -48,41 +52,59 @@ def fit(
     device: Annotated[str, typer.Option(help="cpu or gpu.")] = "cpu",
 ) -> None:
     """Fit until converged. Run it again after an interruption, and it resumes."""
-    description = racefit.Model.from_toml(model)
-    _, trials = description.read(data)
-    print(_reading_note(trials), file=sys.stderr)
-    with warnings.catch_warnings(action="ignore", category=racefit.ConvergenceWarning):
-        result = racefit.fit(
-            description,
-            trials,
-            seed=seed,
-            chains=chains,
-            draws=draws,
-            max_draws=max_draws,
-            exact=exact,
-            sampler=sampler,
-            prior_only=prior_only,
-            folder=output,
-            overwrite=overwrite,
-            device=device,
-        )
-    print(result)
-    if report and hasattr(result, "report"):
-        result.report(output / "report.html")
-    print(f"\nSaved in {output}", file=sys.stderr)
+    with stopping_at_once("Stopped. Repeat the command to resume."):
+        from racefit.results.folder import REPORT, is_report, locked
+
+        with warnings.catch_warnings(action="ignore", category=racefit.ConvergenceWarning):
+            result = racefit.fit(
+                model,
+                data,
+                seed=seed,
+                chains=chains,
+                draws=draws,
+                max_draws=max_draws,
+                exact=exact,
+                sampler=sampler,
+                prior_only=prior_only,
+                folder=output,
+                overwrite=overwrite,
+                device=device,
+            )
+        print(result)
+        page = output.expanduser() / REPORT
+        # Saving a new fit removes the old one's report, so one that is there is up to date.
+        if report and not is_report(page):
+            with locked(page.parent), progress_bar(True) as show:
+                show(("Writing the report", 0, 0))
+                result.report(page, overwrite)
+    tell(f"\nSaved in {output}")
     if not result.converged:
-        print(f"To sample for longer, add --max-draws {2 * result.run.draws.shape[1]}.", file=sys.stderr)
+        tell(_remedy(result))
         raise typer.Exit(NOT_CONVERGED)
 
 
 def summary(
     folder: FitFolder,
     individuals: Annotated[bool, typer.Option("--individuals", help="Also list every subject's coefficients.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Print a saved fit's convergence and estimates."""
     result = racefit.load(folder)
-    table = result.summary().round({"ess_bulk": 0, "ess_tail": 0}).astype({"ess_bulk": "Int64", "ess_tail": "Int64"})
+    table = result.summary()
     if not individuals and result.design.population.pooled:
-        table = table[table["level"] != "individual"].drop(columns="subject")
+        table = table[table["level"] != "individual"]
+    if as_json:
+        chains, draws, _ = result.run.draws.shape
+        rows = json.loads(table.to_json(orient="records", double_precision=15))
+        facts = {
+            "converged": result.converged,
+            "sampler": result.run.settings.sampler,
+            "chains": chains,
+            "draws": draws,
+        }
+        print(json.dumps(facts | {"coefficients": rows}, indent=2))
+        return
+    shown = table.loc[:, (table != "").any()]
+    whole = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
     print(result, "\nCoefficients, on the link scale:", sep="\n")
-    print(table.to_string(index=False, float_format="{:.3f}".format))
+    print(shown.to_string(index=False, float_format="{:.3f}".format, formatters=whole))  # type: ignore[arg-type]

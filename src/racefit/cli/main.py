@@ -1,13 +1,14 @@
 """The `racefit` command. Command modules import their heavy dependencies inside functions, so `--help` is instant."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 import racefit
 from racefit.cli import bayes_tests, compare, fit, init, report, studies, task
 from racefit.cli.process import prepare_process
+from racefit.cli.streams import steady_streams
 from racefit.errors import InputError
 
 FAILED = 1
@@ -48,13 +49,25 @@ def options(
     pass
 
 
+def _fail(message: object, status: int) -> NoReturn:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)
+
+
+def _explained(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename and error.strerror else error.strerror or str(error)
+
+
 def main() -> None:
     prepare_process()
+    steady_streams()
     try:
         app()
     except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(BAD_INPUT)
+        _fail(error, BAD_INPUT)
+    except (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        _fail(f"{_explained(error)}.", BAD_INPUT)
     except OSError as error:
-        print(f"Error: {error}. Nothing saved earlier is lost: mend this, and repeat the command.", file=sys.stderr)
-        sys.exit(FAILED)
+        _fail(f"{_explained(error)}. Nothing saved earlier is lost: mend this, and repeat the command.", FAILED)
+    except MemoryError:
+        _fail("out of memory. Nothing saved earlier is lost: free some memory, and repeat the command.", FAILED)

@@ -2,9 +2,13 @@
 
 import shutil
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from uuid import uuid4
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -13,6 +17,7 @@ from racefit.inference.sampler import State
 from racefit.models.race import Floats
 
 SECONDS_BETWEEN_SAVES = 4.0
+STATE = "state.npz"
 
 
 @dataclass
@@ -24,47 +29,87 @@ class Snapshot:
     """Parts of chain x sweep x member x quantity."""
 
 
+class DamagedCheckpointError(Exception):
+    """A file of the checkpoint is missing, cut short or changed."""
+
+
+def pack(arrays: Mapping[str, Any], file: IO[bytes]) -> None:
+    """As an npz archive, which keeps every array's type and shape, and has checksums."""
+    np.savez(file, **arrays, _count=len(arrays))
+
+
+def unpack(file: Path | IO[bytes]) -> State:
+    with ZipFile(file) as archive:
+        # Reading a member whole is what checks its checksum.
+        members = ((name.removesuffix(".npy"), BytesIO(archive.read(name))) for name in archive.namelist())
+        arrays = {name: np.load(member, allow_pickle=False) for name, member in members}
+    if arrays.pop("_count", None) != len(arrays):
+        raise BadZipFile("the archive is incomplete")
+    return arrays
+
+
 class Checkpoint:
+    """`state.npz` names the parts that belong to it and is replaced last, so a save happens whole or not at all."""
+
     def __init__(self, folder: Path, fingerprint: str) -> None:
         self.folder, self.fingerprint = folder, fingerprint
-        self._state_file = folder / "state.npz"
         self._files: list[str] = []
         self._saved: list[Floats] = []
         self._last_save = time.monotonic()
 
+    def _read(self, name: str) -> State:
+        try:
+            return unpack(self.folder / Path(name).name)
+        except PermissionError:
+            raise
+        except (BadZipFile, OSError, EOFError, ValueError, RuntimeError) as error:
+            raise DamagedCheckpointError from error
+
+    def _state(self) -> State:
+        try:
+            return self._read(STATE)
+        except DamagedCheckpointError:
+            return {}
+
     def belongs_to_another_run(self) -> bool:
-        if not self._state_file.exists():
-            return False
-        with np.load(self._state_file) as stored:
-            return bool(stored["fingerprint"] != self.fingerprint)
+        return str(self._state().get("fingerprint", self.fingerprint)) != self.fingerprint
+
+    def is_within(self, state: State) -> bool:
+        """Whether the run that ended in `state` has already done all that is saved here."""
+        return not self.belongs_to_another_run() and bool(self._state().get("done", 0) <= state.get("done", 0))
 
     def load(self) -> Snapshot | None:
-        if not self._state_file.exists() or self.belongs_to_another_run():
+        """None if there is nothing of this run. A damaged checkpoint raises `DamagedCheckpointError`."""
+        if not (self.folder / STATE).exists():
             return None
-        with np.load(self._state_file) as stored:
-            state = {name: stored[name] for name in stored.files if name not in ("fingerprint", "parts")}
-            self._files = [Path(name).name for name in stored["parts"]]
-        self._saved = [np.load(self.folder / name) for name in self._files]
+        state = self._read(STATE)
+        if str(state.pop("fingerprint")) != self.fingerprint:
+            return None
+        files = state.pop("parts").tolist()
+        self._files, self._saved = files, [part for name in files for part in self._read(name).values()]
         return Snapshot(state, list(self._saved))
 
     def save_if_due(self, snapshot: Snapshot) -> None:
         if time.monotonic() - self._last_save >= SECONDS_BETWEEN_SAVES:
             self.save(snapshot)
 
+    def _write(self, name: str, arrays: Mapping[str, Any]) -> None:
+        with replacing(self.folder / name) as path, path.open("wb") as file:
+            pack(arrays, file)
+
     def save(self, snapshot: Snapshot) -> None:
         self.folder.mkdir(exist_ok=True)
-        if self._saved and not (snapshot.draws and snapshot.draws[0] is self._saved[0]):
-            self._files, self._saved = [], []
-        if new := snapshot.draws[len(self._saved) :]:
-            name = f"draws-{self.fingerprint[:12]}-{int(snapshot.state['done'])}.npy"
-            with replacing(self.folder / name) as path, path.open("wb") as file:
-                np.save(file, np.concatenate(new, axis=1))
-            self._files, self._saved = [*self._files, name], list(snapshot.draws)
-        arrays: dict[str, Any] = snapshot.state | {"fingerprint": np.array(self.fingerprint), "parts": np.array(self._files, str)}
-        with replacing(self._state_file) as path, path.open("wb") as file:
-            np.savez(file, **arrays)
+        continues = [id(part) for part in snapshot.draws[: len(self._saved)]] == [id(part) for part in self._saved]
+        files, new = (self._files, snapshot.draws[len(self._saved) :]) if continues else ([], snapshot.draws)
+        if new:
+            files = [*files, f"draws-{uuid4().hex}.npz"]
+            self._write(files[-1], {str(number): part for number, part in enumerate(new)})
+        self._write(STATE, {**snapshot.state, "fingerprint": self.fingerprint, "parts": np.array(files, str)})
+        self._files, self._saved = files, list(snapshot.draws)
+        for name in {path.name for path in self.folder.glob("*draws-*")} - set(files):
+            (self.folder / name).unlink()
         self._last_save = time.monotonic()
 
     def remove(self) -> None:
-        self._state_file.unlink(missing_ok=True)
+        (self.folder / STATE).unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)

@@ -27,9 +27,13 @@ class Settings:
         for name, (least, most) in LIMITS.items():
             value = getattr(self, name)
             if value is not None or name in ("seed", "chains"):
-                if not isinstance(value, Integral) or not least <= int(value) <= most:
-                    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value}.")
+                if not isinstance(value, Integral) or isinstance(value, bool) or not least <= int(value) <= most:
+                    raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}.")
                 object.__setattr__(self, name, int(value))
+        for name in ("exact", "prior_only"):
+            if (value := getattr(self, name)) not in (True, False):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
+            object.__setattr__(self, name, bool(value))
 
     @property
     def identity(self) -> tuple[object, ...]:

@@ -1,140 +1,207 @@
-"""`fit.nc`: a fit as an ArviZ-style DataTree of plain arrays and text. Reading one runs no code from it."""
+"""`fit.nc`: a fit as an ArviZ-style tree of plain arrays and text. Reading one runs no code from it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
-from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
 
+import jax
 import numpy as np
 import pandas as pd
-import xarray as xr
 
+import racefit
 from racefit.data.trials import Trials
-from racefit.design.description import describe
-from racefit.design.design import build_design
+from racefit.design.description import about, describe
+from racefit.design.design import Design, build_design
 from racefit.design.spec import parse_spec
 from racefit.errors import InputError
+from racefit.inference.checkpoint import pack, unpack
 from racefit.inference.run import Run
 from racefit.inference.settings import Settings
-from racefit.models.race import Race
-from racefit.models.registry import RACES
+from racefit.models.race import Floats, Race
+from racefit.results.identity import race_probe
+from racefit.results.netcdf import ROOT, Group, Groups, Variable, as_tree, checksum, slabs, stored_groups, write_groups
 from racefit.results.result import Result, quantities_of
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 FORMAT_VERSION = 1
+"""Raise it when the layout or the sampler's state changes, keep reading the old, and add a fit to tests/saved_fits."""
+GROUPS = (ROOT, "posterior", "observed_data", "constant_data", "diagnostics", "sampler_state")
 LEVELS = {"group_mean": "mean_coefficient", "group_sd": "sd_coefficient", "group_correlation": "pair"}
 OBSERVED = ("response", "confidence", "rt")
 CONSTANT = ("subject", "stimulus", "deadline")
 LABELS = ("subjects", "responses", "confidence_levels", "sources")
-DIAGNOSTICS = ["ess_bulk", "ess_tail", "r_hat"]
+DIAGNOSTICS = ("ess_bulk", "ess_tail", "r_hat")
 
 
-def _posterior(result: Result) -> xr.Dataset:
-    design, quantities, draws = result.design, result.quantities, result.run.draws
-    if (quantities["scale"] != 1).any():
-        draws = draws / quantities["scale"].to_numpy()
-    coords: dict[str, Any] = {"chain": np.arange(draws.shape[0]), "draw": np.arange(draws.shape[1])}
-    variables: dict[str, Any] = {}
-    for level, dimension in LEVELS.items():
-        if (chosen := (quantities["level"] == level).to_numpy()).any():
-            variables[level] = ("chain", "draw", dimension), draws[..., chosen]
-            coords[dimension] = quantities["coefficient"].to_numpy(object)[chosen]
-    individual = draws[..., result.population.shape[1] :].reshape(*draws.shape[:2], len(design.subjects), -1)
-    variables["individual"] = ("chain", "draw", "subject", "coefficient"), individual
-    coords["subject"] = np.array(design.subjects, object)
-    coords["coefficient"] = np.array([coefficient.label for coefficient in design.coefficients], object)
-    return xr.Dataset(variables, coords)
+def _coordinates(**labels: Iterable[str]) -> dict[str, Variable]:
+    """HDF5's text is valid UTF-8 without NULs. The exact labels are kept as JSON."""
+    safe = {
+        name: [label.encode(errors="backslashreplace").decode().replace("\0", r"\0") for label in own]
+        for name, own in labels.items()
+    }
+    return {name: Variable((name,), np.array(own, object)) for name, own in safe.items()}
 
 
-def _constant_data(trials: Trials) -> xr.Dataset:
-    variables: dict[str, Any] = {name: ("trial", getattr(trials, name)) for name in CONSTANT}
-    variables["racing"] = ("trial", "accumulator"), trials.racing
-    variables |= {f"factor_{i}": ("trial", x.cat.codes.to_numpy()) for i, (_, x) in enumerate(trials.factors.items())}
-    variables |= {f"covariate_{i}": ("trial", x.to_numpy()) for i, (_, x) in enumerate(trials.covariates.items())}
+def _posterior(design: Design, draws: Floats) -> Group:
+    """Its draws are views of `draws`, so that reading a file can fill them."""
+    quantities = quantities_of(design)
+    variables = {name: Variable((name,), np.arange(draws.shape[axis])) for axis, name in enumerate(("chain", "draw"))}
+    for level, rows in quantities.groupby("level", sort=False):
+        if level in LEVELS:
+            labels = _coordinates(**{LEVELS[str(level)]: rows["coefficient"]})
+        else:
+            labels = _coordinates(subject=design.subjects, coefficient=[c.label for c in design.coefficients])
+        shape = [len(coordinate.values) for coordinate in labels.values()]
+        own = draws[..., rows.index[0] : rows.index[-1] + 1].reshape(*draws.shape[:2], *shape)
+        variables |= labels
+        variables[str(level)] = Variable(("chain", "draw", *labels), own, rows["scale"].to_numpy().reshape(shape))
+    return Group(variables)
+
+
+def _by_trial(**arrays: Any) -> dict[str, Variable]:
+    return {name: Variable(("trial",), np.asarray(array)) for name, array in arrays.items()}
+
+
+def _constant_data(trials: Trials) -> Group:
+    variables = _by_trial(
+        **{name: getattr(trials, name) for name in CONSTANT},
+        **{f"factor_{i}": column.cat.codes for i, (_, column) in enumerate(trials.factors.items())},
+        **{f"covariate_{i}": column for i, (_, column) in enumerate(trials.covariates.items())},
+    )
+    variables |= _coordinates(accumulator=trials.responses)
+    variables["racing"] = Variable(("trial", "accumulator"), trials.racing)
     labels = {name: getattr(trials, name) for name in (*LABELS, "rt_range", "rt_unit")}
     labels["factors"] = {name: list(column.cat.categories) for name, column in trials.factors.items()}
     labels["covariates"] = list(trials.covariates)
     labels["excluded"] = trials.excluded.to_dict("list")
-    return xr.Dataset(variables, attrs={"labels": json.dumps(labels)})
+    return Group(variables, {"labels": json.dumps(labels)})
 
 
-def to_tree(result: Result) -> xr.DataTree:
-    run, race = result.run, result.design.description.race
+def _groups(result: Result) -> dict[str, Group]:
+    design, trials, run = result.design, result.trials, result.run
     attributes = {
         "format_version": FORMAT_VERSION,
         "inference_library": "racefit",
-        "versions": json.dumps({name: version(name) for name in ("racefit", "jax", "numpy")}),
-        "model_file": result.design.explicit_spec().to_toml(),
-        "own_race": int(RACES.get(race.name) is not race),
+        "versions": json.dumps({module.__name__: module.__version__ for module in (racefit, jax, np)}),
+        "model_file": design.explicit_spec().to_toml(),
+        "race_probe": json.dumps(race_probe(design, trials)),
         "sampler": run.settings.sampler,
         "settings": json.dumps(asdict(run.settings)),
     }
-    state = {name: ([f"{name}_{axis}" for axis in range(x.ndim)], x) for name, x in run.state.items()}
-    return xr.DataTree.from_dict(
-        {
-            "/": xr.Dataset(attrs=attributes),
-            "posterior": _posterior(result),
-            "observed_data": xr.Dataset({name: ("trial", getattr(result.trials, name)) for name in OBSERVED}),
-            "constant_data": _constant_data(result.trials),
-            "diagnostics": xr.Dataset({n: ("quantity", x) for n, x in zip(DIAGNOSTICS, run.diagnostics, strict=True)}),
-            "sampler_state": xr.Dataset(state),
-        }
-    )
-
-
-def _trials(tree: xr.DataTree) -> Trials:
-    constant = tree["constant_data"]
-    labels = json.loads(constant.attrs["labels"])
-    fields = {name: tree["observed_data"][name].values for name in OBSERVED}
-    fields |= {name: constant[name].values for name in (*CONSTANT, "racing")}
-    index = pd.RangeIndex(len(fields["rt"]))
-    factors = {
-        name: pd.Categorical.from_codes(constant[f"factor_{i}"].values, levels)
-        for i, (name, levels) in enumerate(labels["factors"].items())
+    pack(run.state, state := BytesIO())
+    diagnostics = zip(DIAGNOSTICS, run.diagnostics, strict=True)
+    return {
+        ROOT: Group(attributes=attributes),
+        "posterior": _posterior(design, run.draws),
+        "observed_data": Group(_by_trial(**{name: getattr(trials, name) for name in OBSERVED})),
+        "constant_data": _constant_data(trials),
+        "diagnostics": Group({name: Variable(("quantity",), values) for name, values in diagnostics}),
+        "sampler_state": Group({"npz": Variable(("byte",), np.frombuffer(state.getbuffer(), np.uint8))}),
     }
-    covariates = {name: constant[f"covariate_{i}"].values for i, name in enumerate(labels["covariates"])}
-    return Trials(
-        **fields,
-        **{name: tuple(labels[name]) for name in LABELS},
-        factors=pd.DataFrame(factors, index),
-        covariates=pd.DataFrame(covariates, index),
-        rt_range=labels["rt_range"] and tuple(labels["rt_range"]),
-        rt_unit=labels["rt_unit"],
-        excluded=pd.DataFrame(labels["excluded"]),
-    )
 
 
-def _from_tree(tree: xr.DataTree, race: Race | None) -> Result:
-    if tree.attrs["format_version"] > FORMAT_VERSION:
-        raise InputError("This fit was saved by a newer racefit. Upgrade to open it.")
-    spec, trials = parse_spec(tree.attrs["model_file"]), _trials(tree)
-    if tree.attrs["own_race"] and (race is None or race.name != spec.model):
-        raise InputError(
-            f"This is a fit of your own race '{spec.model}', whose code a saved fit does not hold. "
-            "Open it in Python with racefit.load(folder, race=...)."
-        )
-    design = build_design(describe(spec, race if tree.attrs["own_race"] else None), trials)
-    posterior, quantities = tree["posterior"], quantities_of(design)
-    if list(posterior["coefficient"].values) != [coefficient.label for coefficient in design.coefficients]:
-        raise ValueError("its coefficients are not those of its model")
-    parts = [posterior[level].values for level in (*LEVELS, "individual") if level in posterior]
-    draws = np.concatenate([part.reshape(*part.shape[:2], -1) for part in parts], axis=2)
-    draws *= quantities["scale"].to_numpy()
-    diagnostics = np.stack([tree["diagnostics"][name].values for name in DIAGNOSTICS])
-    state = {str(name): array.values for name, array in tree["sampler_state"].data_vars.items()}
-    return Result(design, trials, Run(Settings(**json.loads(tree.attrs["settings"])), draws, diagnostics, state))
+def to_tree(result: Result) -> "xr.DataTree":
+    return as_tree(_groups(result))
 
 
 def write_fit(result: Result, path: Path) -> None:
-    # HDF5 can crash the process when a disk fills, so it only ever writes to memory.
-    path.write_bytes(to_tree(result).to_netcdf(engine="h5netcdf"))
+    groups = _groups(result)
+    groups[ROOT] = Group(attributes={**groups[ROOT].attributes, "checksum": checksum(groups)})
+    write_groups(groups, path)
+
+
+def _trials(groups: Groups) -> Trials:
+    labels = json.loads(groups["constant_data"].attributes["labels"])
+    stored = {**groups["constant_data"].variables, **groups["observed_data"].variables}
+    index = pd.RangeIndex(len(stored["rt"].values))
+    factors = {
+        name: pd.Categorical.from_codes(stored[f"factor_{i}"][()], levels)
+        for i, (name, levels) in enumerate(labels["factors"].items())
+    }
+    fields: dict[str, Any] = {name: stored[name][()] for name in (*OBSERVED, *CONSTANT)}
+    return Trials(
+        **fields | {name: tuple(labels[name]) for name in LABELS},
+        racing=stored["racing"][()].astype(bool),
+        factors=pd.DataFrame(factors, index),
+        covariates=pd.DataFrame({n: stored[f"covariate_{i}"][()] for i, n in enumerate(labels["covariates"])}, index),
+        rt_range=labels["rt_range"] and tuple(labels["rt_range"]),
+        rt_unit=labels["rt_unit"],
+        excluded=pd.DataFrame(labels["excluded"]).astype({"subject": str, "reason": str, "count": int}),
+    )
+
+
+def _design(root: Group, trials: Trials, race: Race | None) -> Design:
+    spec, probe = parse_spec(root.attributes["model_file"]), json.loads(root.attributes.get("race_probe", "[]"))
+    if not probe:
+        return build_design(describe(spec), trials)
+    if race is None or race.name != spec.model:
+        raise InputError(
+            f"this is a fit of your own race '{spec.model}', whose code a saved fit does not hold. "
+            "Open it in Python with racefit.load(folder, race=...)."
+        )
+    design = build_design(describe(spec, race), trials)
+    found = race_probe(design, trials)
+    if len(found) != len(probe) or not np.allclose(found, probe, rtol=1e-4, atol=1e-6):
+        raise InputError(f"the race '{race.name}' has changed since this was fitted: its densities differ.")
+    return design
+
+
+def _draws(design: Design, stored: Group) -> Floats:
+    draws = np.empty((*stored.variables["individual"].values.shape[:2], len(quantities_of(design))))
+    for name, variable in _posterior(design, draws).variables.items():
+        source = stored.variables[name].values
+        is_text = variable.values.dtype == object
+        if source.shape != variable.values.shape or (is_text and list(source.asstr()[()]) != list(variable.values)):
+            raise ValueError("its coefficients are not those of its model")
+        for index in slabs(source.shape) if variable.divisor is not None else ():
+            np.multiply(source[index], variable.divisor, out=variable.values[index])  # type: ignore[arg-type]
+    return draws
+
+
+def _result(groups: dict[str, Group], race: Race | None) -> Result:
+    attributes = dict(groups[ROOT].attributes)
+    if attributes.get("inference_library") != "racefit":
+        raise ValueError("another program wrote it")
+    if attributes["format_version"] > FORMAT_VERSION:
+        raise InputError("this fit was saved by a newer racefit. Upgrade racefit to open it.")
+    early = "own_race" in attributes  # TEMPORARY
+    if not early and attributes.pop("checksum") != checksum(groups | {ROOT: Group(attributes=attributes)}):
+        raise ValueError("its contents have changed since it was saved")
+    trials = _trials(groups)
+    design = _design(groups[ROOT], trials, race)
+    diagnostics = np.stack([groups["diagnostics"].variables[name][()] for name in DIAGNOSTICS])
+    if early:
+        state = {name: np.asarray(v[()]) for name, v in groups["sampler_state"].variables.items()}
+    else:
+        state = unpack(BytesIO(groups["sampler_state"].variables["npz"][()].tobytes()))
+    settings = Settings(**json.loads(attributes["settings"]))
+    return Result(design, trials, Run(settings, _draws(design, groups["posterior"]), diagnostics, state))
 
 
 def read_fit(path: Path, race: Race | None = None) -> Result:
-    try:
-        with xr.open_datatree(path, engine="h5netcdf") as tree:
-            return _from_tree(tree, race)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except (OSError, KeyError, ValueError, TypeError, IndexError) as error:
-        raise InputError(f"{path} is damaged, or is not a fit saved by racefit ({error}).") from None
+    with path.open("rb") as stream:
+        try:
+            with about(str(path)), stored_groups(stream, GROUPS) as groups:
+                return _result(groups, race)
+        except InputError:
+            raise
+        except (
+            OSError,
+            LookupError,
+            ValueError,
+            TypeError,
+            AttributeError,
+            RuntimeError,
+            OverflowError,
+            BadZipFile,
+        ) as error:
+            reason = f" ({error})" * (type(error) is ValueError)
+            raise InputError(
+                f"{path} is damaged, or is not a fit saved by racefit{reason}. Copy it again, or repeat the fit."
+            ) from error
