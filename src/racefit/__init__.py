@@ -12,8 +12,10 @@ _HOMES = {
     "Parameter": "models.race",
     "Race": "models.race",
     "anova": "analysis.bayes_tests",
+    "calibrate": "studying",
     "check": "checking",
     "compare": "comparing",
+    "crossfit": "studying",
     "fit": "fitting",
     "load": "fitted",
     "logpdf": "models.logpdf",
@@ -21,6 +23,7 @@ _HOMES = {
     "plot_sdt": "report.confidence",
     "plot_zroc": "report.confidence",
     "plot_means": "report.descriptive",
+    "recover": "studying",
     "simulate": "simulating",
     "ttest": "analysis.bayes_tests",
 }
@@ -44,6 +47,9 @@ if TYPE_CHECKING:
     from racefit.report.confidence import plot_zroc as plot_zroc
     from racefit.report.descriptive import plot_means as plot_means
     from racefit.simulating import simulate as simulate
+    from racefit.studying import calibrate as calibrate
+    from racefit.studying import crossfit as crossfit
+    from racefit.studying import recover as recover
 
 
 def __getattr__(name: str) -> Any:

@@ -80,8 +80,8 @@ def simulate(
     `values` are on the natural scale, by cell: `{"v[match=yes]": 3, "t0": 0.2, "d": [0.4, 0.7]}`, or a table like
     `Fit.cells`. `sd` spreads people around them, on the link scale: one number, or one for each parameter.
     `design` is factors to cross, `{"stimulus": ["left", "right"]}`, or a table of planned trials; a fit has its own.
-    `groups` are factors between subjects. `subjects` is the number in all, and `trials` the number per subject and cell.
-    `people` is "same" or "new"; they are new if `subjects` is given. `estimate` is a fit's posterior "mean" or a "draw".
+    `groups` are factors between subjects. `subjects` is the number in all; `trials` is per subject and cell.
+    `people` is "same", or "new" as when `subjects` is given. `estimate` is a fit's posterior "mean" or a "draw".
     """
     source = source_of(model, values, design=design, groups=groups, sd=sd, people=people, estimate=estimate)
     scenario, spec = source.scenario(subjects, trials), source.description.spec

@@ -2,13 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import racefit
+from racefit.cli.fit import NOT_CONVERGED
 from racefit.cli.options import Overwrite, Seed
 from racefit.errors import InputError
+
+if TYPE_CHECKING:
+    from racefit.studied import Shown
 
 ModelOrFit = Annotated[
     Path, typer.Argument(metavar="DIR|MODEL", help="The folder of a saved fit, or a model file.", show_default=False)
@@ -30,6 +34,15 @@ People = Annotated[
 Estimate = Annotated[str, typer.Option(metavar="mean|draw", help="A fit's posterior means, or one draw.")]
 Subjects = Annotated[int | None, typer.Option(help="The number of subjects in all.")]
 TrialsEach = Annotated[int | None, typer.Option("--trials", help="The number per subject and cell.")]
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The folder for the results.")]
+Runs = Annotated[int, typer.Option(help="Simulated experiments for each condition. More extends a finished study.")]
+Workers = Annotated[int | None, typer.Option(help="Local processes: by default one a core. 0 does without Dask.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler's address, or its file.")]
+Draws = Annotated[int | None, typer.Option(help="The least number kept per chain.")]
+MaxDraws = Annotated[int | None, typer.Option(help="Per chain, before giving up on convergence.")]
+Exact = Annotated[bool, typer.Option("--exact", help="Use every trial as it is, without compression.")]
+Sampler = Annotated[str, typer.Option(help="hmc, or de for DE-MCMC.")]
+Report = Annotated[bool, typer.Option(help="Write the figures and report.html.")]
 
 
 def _named(option: str, items: list[str], example: str) -> dict[str, str]:
@@ -98,4 +111,116 @@ def simulate(
     print(f"Wrote {len(tables[0]):,} rows to {output}", file=sys.stderr)
 
 
-COMMANDS = (simulate,)
+def _sizes(option: str, text: str | None) -> list[int] | None:
+    try:
+        return None if text is None else [int(number) for number in text.split(",")]
+    except ValueError:
+        raise InputError(f"{option} takes whole numbers with commas between them, not '{text}'.") from None
+
+
+def _running(context: typer.Context) -> dict[str, Any]:
+    shared = ("runs", "seed", "workers", "scheduler", "draws", "max_draws", "exact", "sampler", "report", "overwrite")
+    return {name: context.params[name] for name in shared} | {"folder": context.params["output"]}
+
+
+def _finish(study: "Shown", folder: Path) -> None:
+    print(study)
+    print(f"\nSaved in {folder}", file=sys.stderr)
+    if not study.converged:
+        raise typer.Exit(NOT_CONVERGED)
+
+
+def recover(
+    context: typer.Context,
+    model: ModelOrFit,
+    output: Folder,
+    runs: Runs = 20,
+    subjects: Annotated[str | None, typer.Option(metavar="N,...", help="Numbers of subjects in all.")] = None,
+    trials: Annotated[str | None, typer.Option(metavar="N,...", help="Numbers per subject and cell.")] = None,
+    levels: Annotated[str | None, typer.Option(metavar="N,...", help="Confidence levels left after merging.")] = None,
+    fit_with: Annotated[list[Path] | None, typer.Option(metavar="MODEL", help="Fit this model instead.")] = None,
+    values: Values = None,
+    design: DesignFile = None,
+    factors: Factors = None,
+    groups: Groups = None,
+    sd: Spread = None,
+    people: People = None,
+    estimate: Estimate = "mean",
+    seed: Seed = 1,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    draws: Draws = None,
+    max_draws: MaxDraws = None,
+    exact: Exact = False,
+    sampler: Sampler = "hmc",
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Simulate, refit, and compare the estimates with the truth. Run it again after an interruption, and it resumes."""
+    sizes = {"subjects": subjects, "trials": trials, "levels": levels}
+    options = {name: _sizes(f"--{name}", text) for name, text in sizes.items()} | _layout(design, factors, groups)
+    options |= {"sd": _spread(sd), "people": people, "estimate": estimate, "fit_with": fit_with}
+    _finish(racefit.recover(model, values, **options, **_running(context)), output)
+
+
+def crossfit(
+    context: typer.Context,
+    models: Annotated[list[Path], typer.Argument(metavar="DIR|MODEL...", help="Saved fits, or model files.")],
+    output: Folder,
+    runs: Runs = 20,
+    subjects: Subjects = None,
+    trials: TrialsEach = None,
+    values: Annotated[list[Path] | None, typer.Option(metavar="FILE", help="For each model file, in order.")] = None,
+    design: DesignFile = None,
+    factors: Factors = None,
+    groups: Groups = None,
+    sd: Spread = None,
+    people: People = None,
+    estimate: Estimate = "mean",
+    seed: Seed = 1,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    draws: Draws = None,
+    max_draws: MaxDraws = None,
+    exact: Exact = False,
+    sampler: Sampler = "hmc",
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit each model to data simulated from each, and count which wins."""
+    left = list(values or [])
+    entries = [(path, left.pop(0)) if left and path.suffix.lower() == ".toml" else path for path in models]
+    if left:
+        raise InputError(f"There is no model file (.toml) for the values {left[0]}.")
+    options = _layout(design, factors, groups) | {"sd": _spread(sd), "people": people, "estimate": estimate}
+    _finish(racefit.crossfit(entries, subjects=subjects, trials=trials, **options, **_running(context)), output)
+
+
+def calibrate(
+    context: typer.Context,
+    model: ModelOrFit,
+    output: Folder,
+    runs: Runs = 200,
+    subjects: Subjects = None,
+    trials: TrialsEach = None,
+    levels: Annotated[int | None, typer.Option(help="Confidence levels, if the model does not list them.")] = None,
+    fit_with: Annotated[Path | None, typer.Option(metavar="MODEL", help="Fit this model instead.")] = None,
+    design: DesignFile = None,
+    factors: Factors = None,
+    groups: Groups = None,
+    seed: Seed = 1,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    draws: Draws = None,
+    max_draws: MaxDraws = None,
+    exact: Exact = False,
+    sampler: Sampler = "hmc",
+    report: Report = True,
+    overwrite: Overwrite = False,
+) -> None:
+    """Simulate from the priors, refit, and test whether the true values' ranks are uniform."""
+    options = _layout(design, factors, groups) | {"levels": levels, "fit_with": fit_with}
+    _finish(racefit.calibrate(model, subjects=subjects, trials=trials, **options, **_running(context)), output)
+
+
+COMMANDS = (simulate, recover, crossfit, calibrate)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from racefit.data.export import as_user_table
 from racefit.data.labels import text
 from racefit.data.layouts import ACCURACY_RESPONSES
 from racefit.data.limits import MOST_ROWS, MOST_SUBJECTS
@@ -21,7 +22,7 @@ from racefit.data.subjects import FILE_NAME
 from racefit.data.trials import Needs, Trials
 from racefit.design.description import Description
 from racefit.design.predictors import Indices, group_rows
-from racefit.errors import InputError
+from racefit.errors import InputError, listing
 
 Factors = Mapping[str, Iterable[Any]]
 """Each column's levels."""
@@ -77,6 +78,20 @@ class Reader:
         one = self.read(source) if names == ("subject",) else self.read(source, subject=FILE_NAME)
         return with_subjects(one, subjects or _numbered(1))[0]
 
+    def completed(self, trials: Trials) -> Trials:
+        """A fit's own trials. They can give a rival the stimulus as a factor, but no other column."""
+        needs, spec = self.needs(), self.description.spec
+        missing = {*needs.factors, *needs.covariates} - {*trials.factors, *trials.covariates}
+        if lacking := missing - {spec.columns.stimulus}:
+            raise InputError(
+                f"A fit keeps only the columns of its own formulas, which lack {listing(sorted(lacking))}. "
+                "Give the data as the design."
+            )
+        if not missing:
+            return trials
+        read = self.read(as_user_table(trials, spec.columns, spec.data))
+        return replace(read, confidence_levels=trials.confidence_levels)
+
     def crossed(
         self, within: Factors, between: Mapping[str, Sequence[Any]], subjects: Sequence[str], each: int
     ) -> Trials:
@@ -129,25 +144,25 @@ def _codes(trials: Trials) -> list[Indices]:
     return [column.cat.codes.to_numpy(np.int64) for _, column in trials.factors.items()]
 
 
-def of_subjects(column: Any, subject: Indices) -> Any | None:
+def _of_subjects(column: Any, subject: Indices) -> Any | None:
     """Each subject's value of `column`, or None if it varies within one."""
     values = np.zeros(subject.max() + 1, column.dtype)
     values[subject] = column
     return values if (values[subject] == column).all() else None
 
 
-def _rows_by(group: Indices) -> list[Indices]:
+def rows_by(group: Indices) -> list[Indices]:
     return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
 
 
 def with_subjects(trials: Trials, labels: tuple[str, ...]) -> tuple[Trials, Indices]:
-    """Trials for other subjects, each a copy of someone's. Groups keep their proportions. Also says whose copy each is."""
-    between = [values for column in _codes(trials) if (values := of_subjects(column, trials.subject)) is not None]
+    """Trials for other subjects, and whose copy each subject is. Groups keep their proportions."""
+    between = [values for column in _codes(trials) if (values := _of_subjects(column, trials.subject)) is not None]
     turn = np.zeros(len(trials.subjects))
-    for members in _rows_by(group_rows(between, len(turn))[0]):
+    for members in rows_by(group_rows(between, len(turn))[0]):
         turn[members] = np.arange(len(members)) / len(members)
     original = np.sort(np.resize(np.argsort(turn, kind="stable"), len(labels)))
-    rows, counts = _rows_by(trials.subject), np.bincount(trials.subject)[original]
+    rows, counts = rows_by(trials.subject), np.bincount(trials.subject)[original]
     _check_rows(int(counts.sum()))
     copies = trials.take(np.concatenate([rows[at] for at in original]))
     return replace(copies, subjects=labels, subject=np.repeat(np.arange(len(labels)), counts)), original
@@ -155,6 +170,6 @@ def with_subjects(trials: Trials, labels: tuple[str, ...]) -> tuple[Trials, Indi
 
 def with_trials(trials: Trials, each: int) -> Trials:
     """`each` trials in every cell that a subject has. Covariates are reused from evenly spaced trials of the cell."""
-    cells = _rows_by(group_rows([trials.subject, trials.stimulus, *_codes(trials), *trials.racing.T], len(trials))[0])
+    cells = rows_by(group_rows([trials.subject, trials.stimulus, *_codes(trials), *trials.racing.T], len(trials))[0])
     _check_rows(len(cells) * each)
     return trials.take(np.concatenate([rows[np.arange(each) * len(rows) // each] for rows in cells]))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from racefit.data.export import as_user_table
+from racefit.analysis.planned import between_values
 from racefit.data.limits import MOST_CONFIDENCE_LEVELS, MOST_ROWS
 from racefit.data.trials import Trials
 from racefit.design.description import Description
@@ -16,7 +16,7 @@ from racefit.design.predictors import Indices
 from racefit.errors import InputError, listing, suggest
 from racefit.results.result import Result
 from racefit.studies.coefficients import own_coefficients, population_means, population_sds
-from racefit.studies.plans import Factors, Reader, dealt, new_subjects, of_subjects, whole, with_subjects, with_trials
+from racefit.studies.plans import Factors, Reader, dealt, new_subjects, whole, with_subjects, with_trials
 from racefit.studies.scenario import Scenario
 from racefit.studies.values import Given
 
@@ -112,25 +112,13 @@ class Source:
                 labels, subjects = new_subjects(1 if subjects is None else subjects), None
                 planned = reader.crossed(self.design, dealt(self.groups or {}, labels), labels, each)
         else:
-            planned = self._own_trials(reader) if self.design is None else reader.table(self.design, known)
+            own = fit.trials if fit and self.design is None else self.design
+            planned = reader.completed(own) if isinstance(own, Trials) else reader.table(own, known)
             planned = planned if each is None else with_trials(planned, each)
         if subjects is None:
             return planned, list(planned.subjects)
         copies, originals = with_subjects(planned, new_subjects(subjects))
         return copies, [planned.subjects[at] for at in originals]
-
-    def _own_trials(self, reader: Reader) -> Trials:
-        assert self.fit
-        trials, needs, spec = self.fit.trials, reader.needs(), self.description.spec
-        missing = {*needs.factors, *needs.covariates} - {*trials.factors, *trials.covariates}
-        if not missing:
-            return trials
-        if lacking := missing - {spec.columns.stimulus}:
-            raise InputError(
-                f"A fit keeps only the columns of its own formulas, which lack {listing(sorted(lacking))}. "
-                "Give the data as the design."
-            )
-        return reader.read(as_user_table(trials, spec.columns, spec.data))
 
     def _confidence_levels(self, planned: Trials) -> tuple[str, ...]:
         if not self.description.needs.confidence:
@@ -187,13 +175,10 @@ def _with_population(design: Design) -> Design:
 def _moved(design: Design, planned: Trials) -> Design:
     """A fitted design, with its coding unchanged, for other trials and subjects."""
     conditions = design.conditions(planned)
-    columns, subject = conditions.flat(), conditions.per_racer(conditions.subject[:, None])
+    columns = conditions.flat()
     for name, parameter in design.parameters.items():
         if any((block.cells.find(columns) < 0).any() for block in parameter.full):
             raise InputError(f"The design has a combination of levels for which the fit did not estimate {name}.")
-    between = {variable: of_subjects(columns[variable], subject) for variable in design.between}
-    for variable, values in between.items():
-        if values is None:
-            raise InputError(f"'{variable.name}' was fitted between subjects, so it cannot vary within one.")
-    population = design.people(between, len(planned.subjects))  # type: ignore[arg-type]
-    return replace(design, subjects=planned.subjects, between=between, population=population)  # type: ignore[arg-type]
+    between = between_values(design, planned, conditions)
+    population = design.people(between, len(planned.subjects))
+    return replace(design, subjects=planned.subjects, between=between, population=population)
