@@ -121,18 +121,17 @@ def compare_results(
 
     totals = []
     for name, sums in _summed(columns, leaders).items():
-        result, row = (
-            results[name],
-            {**scores[name].subjects.sum(skipna=False).to_dict(), **sums, **scores[name].evidence},
-        )
-        about = {"name": name, "model": result.design.description.race.name, "converged": result.converged}
-        totals.append({**about, "coefficients": len(result.design.coefficients), **row, "note": _cautions(result, row)})
+        result, design = results[name], results[name].design
+        row: dict[Any, Any] = {"name": name, "model": design.description.race.name, "converged": result.converged}
+        row |= {"coefficients": len(design.coefficients)} | scores[name].subjects.sum(skipna=False).to_dict()
+        row |= sums | scores[name].evidence
+        totals.append(row | {"note": _cautions(result, row)})
     subjects = []
     each = np.split(np.argsort(first.subject, kind="stable"), np.cumsum(np.bincount(first.subject))[:-1])
     for subject, own in zip(first.subjects, each, strict=True):
         theirs = {name: {key: column[own] for key, column in table.items()} for name, table in columns.items()}
         for name, sums in _summed(theirs, leaders).items():
-            subjects.append({"name": name, "subject": subject, **scores[name].subjects.loc[subject].to_dict(), **sums})
+            subjects.append({"name": name, "subject": subject} | scores[name].subjects.loc[subject].to_dict() | sums)
     outcomes = first.to_frame().filter(["subject", "response", "confidence", "rt"]).rename_axis("trial").reset_index()
     trials = pd.concat({name: outcomes.join(own.trials) for name, own in scores.items()}, names=["name"])
     return Comparison(pd.DataFrame(totals), pd.DataFrame(subjects), trials.reset_index("name").reset_index(drop=True))

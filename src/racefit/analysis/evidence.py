@@ -7,7 +7,6 @@ own coefficients count as one of them (Andrieu & Roberts, 2009). Each chain meet
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +15,7 @@ from jax import Array
 from scipy.special import logsumexp
 
 from racefit.analysis.bridge import Copula, Evidence, bridge
+from racefit.analysis.trial_likelihood import in_batches
 from racefit.inference.accuracy import Accuracy, Resolution
 from racefit.inference.compiler import compiled
 from racefit.inference.frames import StandIn, add_precision, times, transposed_times
@@ -36,7 +36,7 @@ DRAWS_AT_ONCE = 10
 LEAST_FREEDOM = 8
 
 
-def _own_density(target: Target, position: Array) -> Array:
+def _own_density(target: Target, position: Array) -> Any:
     """Each subject's log density, less that of the population."""
     coefficients, log_slope = target.warp(position)
     return target.likelihood(coefficients) + log_slope.sum(axis=-1)
@@ -52,7 +52,7 @@ def _densities(target: Target, hyper: Array, particles: Array) -> Any:
     """The population's log prior, and the log density of each particle x subject."""
     gaussian, log_prior = target.population.gaussian(hyper)
 
-    def density(at: Array) -> Array:
+    def density(at: Array) -> Any:
         return _own_density(target, at) + target.population.log_density(gaussian, target.warp(at)[0])
 
     return log_prior, jax.lax.map(density, particles)
@@ -60,14 +60,6 @@ def _densities(target: Target, hyper: Array, particles: Array) -> Any:
 
 _own_terms_of = compiled(lambda target, positions: jax.lax.map(lambda at: _own_terms(target, at), positions))
 _densities_of = compiled(lambda target, *draws: jax.lax.map(lambda draw: _densities(target, *draw), draws))
-
-
-def _in_batches(function: Callable[..., Any], *draws: Floats) -> Any:
-    """Batches of one size, so that one compiled program serves any number of draws."""
-    count = len(draws[0])
-    batches = np.arange(count + -count % DRAWS_AT_ONCE).reshape(-1, DRAWS_AT_ONCE) % count
-    parts = [jax.tree.map(np.asarray, function(*(array[batch] for array in draws))) for batch in batches]
-    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[:count], *parts)
 
 
 class _Side(NamedTuple):
@@ -132,7 +124,7 @@ def _round(target: Target, side: _Side, first: bool, rng: np.random.Generator) -
         weights = np.asarray(log_density) - log_proposal
         return log_prior, np.logaddexp.reduce(np.where(weights < np.inf, weights, -np.inf), axis=1)
 
-    log_prior, sums = _in_batches(weigh, side.hyper, side.position)
+    log_prior, sums = in_batches(weigh, DRAWS_AT_ONCE, side.hyper, side.position)
     return log_prior - side.log_proposal, sums
 
 
@@ -142,7 +134,7 @@ def log_evidence(target: Target, population: Floats, individual: Floats, exact: 
     pooled = isinstance(target.population, Pooled)
     hyper = (target.population.free(population) if pooled else population)[:count]  # type: ignore[union-attr]
     position, on_device = target.warp.inverse(individual[:count]), jax.device_put(target)
-    approximate, gradient = _in_batches(lambda at: _own_terms_of(on_device, at), position)
+    approximate, gradient = in_batches(lambda at: _own_terms_of(on_device, at), DRAWS_AT_ONCE, position)
     # The draws follow the approximate likelihood. Their mean weight under the exact one is the ratio of evidences.
     correction = float(logsumexp(exact[:count] - approximate.sum(axis=1), b=1 / count))
     sides, sums = _sides(target, hyper, position, gradient, rng), np.array(-np.inf)

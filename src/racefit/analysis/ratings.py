@@ -64,7 +64,7 @@ class RatingDesign:
     def units_of(self, pair: tuple[int, int]) -> Indices:
         """(Signal, noise) x the subjects who had both."""
         units = self.unit[:, list(pair)]
-        return units[(units >= 0).all(axis=1)].T  # type: ignore[no-any-return]
+        return units[(units >= 0).all(axis=1)].T
 
     def describe(self, cell: int, apart_from: int | None = None) -> str:
         """A cell's levels, or those that another cell lacks."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from racefit.data.trials import MISSED, NO_ANSWER, Trials
 from racefit.design.predictors import Indices
@@ -23,7 +24,7 @@ def _range(result: Result) -> str:
     return "all times" if limits is None else f"times from {limits[0]:g} to {limits[1]:g} s"
 
 
-def _labelled(codes: Indices, labels: tuple[str, ...]) -> "np.ndarray[tuple[int], np.dtype[np.object_]]":
+def _labelled(codes: Indices, labels: tuple[str, ...]) -> NDArray[np.object_]:
     """Negative codes, which stand for no answer of one kind or another, keep a label of their own."""
     return np.array([*labels, "\0-2", "\0-1"], object)[codes]
 
@@ -41,7 +42,7 @@ def _order(trials: Trials, other: Trials) -> Indices:
     if (trials.stimulus != NO_ANSWER).any() and (other.stimulus != NO_ANSWER).any():
         keys.append(pd.Series(_labelled(trials.stimulus, trials.responses)))
     for own, theirs in ((trials.factors.astype(str), other.factors), (trials.covariates, other.covariates)):
-        keys += [own[name] for name in sorted(set(own) & set(theirs))]
+        keys += [own[name] for name in sorted(set(own.columns) & set(theirs.columns))]
     return np.lexsort([pd.factorize(key, sort=True)[0] for key in reversed(keys)])
 
 

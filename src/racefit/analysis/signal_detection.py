@@ -55,7 +55,7 @@ def evidence_of(values: dict[str, Floats], dont_know: bool = False) -> Evidence:
 
 def zroc(chances: Floats) -> Floats:
     """Criterion x ...: z of the chance of a rating above each criterion, from chances by rating."""
-    return -ndtri(np.cumsum(chances, axis=0)[:-1])  # type: ignore[no-any-return]
+    return -ndtri(np.cumsum(chances, axis=0)[:-1])
 
 
 def line_through(signal: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -80,8 +80,8 @@ def _threshold_columns(view: RatingDesign) -> list[str]:
     design = view.design
     variables = design.parameters["d"].variables if "d" in design.parameters else ()
     if Variable(MATCH) in variables:
-        return list(view.labels)
-    return [name for name in view.labels if name in {v.column for v in (*variables, *design.between)}]
+        return list(view.labels.columns)
+    return [name for name in view.labels.columns if name in {v.column for v in (*variables, *design.between)}]
 
 
 def why_inexact(result: Result, view: RatingDesign) -> str:
@@ -101,7 +101,7 @@ def why_inexact(result: Result, view: RatingDesign) -> str:
 def spread_draws(result: Result, count: int) -> Floats:
     """At most `count` draws of the subjects' coefficients, evenly spaced over the chains."""
     individual = result.individual
-    return individual[np.linspace(0, len(individual) - 1, min(count, len(individual))).astype(int)]
+    return individual.take(np.linspace(0, len(individual) - 1, min(count, len(individual))).astype(int), axis=0)
 
 
 class _Estimate(NamedTuple):
@@ -135,7 +135,7 @@ def _table(view: RatingDesign, estimate: _Estimate, basis: str, against: str = "
     subjects = [view.design.subjects[subject] for subject in estimate.subjects]
     draws = np.column_stack([estimate.draws.mean(axis=1), estimate.draws])
     own = {"quantity": estimate.quantity, "level": ["mean_of_subjects"] + ["individual"] * len(subjects)}
-    labels = {_column(name): estimate.labels.get(name, "") for name in view.labels}
+    labels = {_column(name): estimate.labels.get(name, "") for name in view.labels.columns}
     numbers = dict(zip(AFTER[2:], quantiles(draws, [0.5, 0.025, 0.975]), strict=True))
     return pd.DataFrame({**own, "subject": ["", *subjects], **labels, "against": against, "basis": basis, **numbers})
 

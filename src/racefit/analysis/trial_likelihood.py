@@ -1,8 +1,9 @@
 """Every trial's exact log likelihood at many draws, a few thousand trials at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -10,13 +11,27 @@ import numpy as np
 from racefit.design.predictors import Indices, group_rows
 from racefit.inference.compiler import compiled
 from racefit.inference.layout import Layout, Shape
+from racefit.inference.likelihood import Likelihood
 from racefit.models.race import Floats
 
-NUMBERS_AT_ONCE = 4_000_000
+NODES_AT_ONCE = 2000
+DRAWS_AT_ONCE = 32
 NONE = -1
 
 _densities = compiled(lambda likelihood, draws: jax.lax.map(likelihood.log_densities, draws))
 _masses = compiled(lambda likelihood, draws: jax.lax.map(likelihood.log_masses, draws))
+
+
+def in_batches(function: Callable[..., Any], size: int, *draws: Floats) -> Any:
+    """Batches of one size, so that one compiled program serves any number of draws."""
+    count = len(draws[0])
+    batches = np.arange(count + -count % size).reshape(-1, size) % count
+    parts = [jax.tree.map(np.asarray, function(*(array[batch] for array in draws))) for batch in batches]
+    return jax.tree.map(lambda *pieces: np.concatenate(pieces)[:count], *parts)
+
+
+def _at_draws(program: Callable[..., Any], likelihood: Likelihood, draws: Floats) -> Floats:
+    return in_batches(partial(program, jax.device_put(likelihood)), DRAWS_AT_ONCE, draws)  # type: ignore[no-any-return]
 
 
 class TrialLikelihood:
@@ -36,19 +51,18 @@ class TrialLikelihood:
 
     def chunks(self, draws: Floats) -> Iterator[tuple[Indices, Floats]]:
         """Units, and their log likelihoods as unit x draw, for `draws` (draw x subject x coefficient)."""
-        layout, room = self.layout, max(NUMBERS_AT_ONCE // (draws.shape[0] * draws.shape[1]), 1)
+        layout, room = self.layout, max(NODES_AT_ONCE // draws.shape[1], 1)
         width, rows = layout.cheapest_shape(layout.nodes)
         width = min(width, room)
         shape = Shape(width, min(room // width, rows))
         placed, pages = layout.place(layout.nodes, shape), layout.pages(layout.nodes, shape)
-        on_device = jax.device_put(draws)
         height = min(room, layout.intervals[0].weight.shape[1]) if layout.intervals else 1
 
         @lru_cache(maxsize=4)
         def masses(block: int) -> Floats:
             wanted = block * height + np.arange(height)
             part = jax.tree.map(lambda array: array.take(wanted, axis=-2, mode="clip"), pages[0].intervals)
-            return np.asarray(_masses(replace(pages[0], intervals=part), on_device))[:, 0]
+            return _at_draws(_masses, replace(pages[0], intervals=part), draws)[:, 0]
 
         def with_masses(units: Indices, values: Floats) -> tuple[Indices, Floats]:
             for row, sign in ((self._missed[units], 1), (self._kept[units], -1)):
@@ -60,7 +74,7 @@ class TrialLikelihood:
         page_of_unit = np.where(self._node == NONE, NONE, placed.row[self._node] // shape.rows)
         for number, page in enumerate(pages):
             units = np.flatnonzero(page_of_unit == number)
-            densities, node = np.asarray(_densities(replace(page, intervals=None), on_device)), self._node[units]
+            densities, node = _at_draws(_densities, replace(page, intervals=None), draws), self._node[units]
             values = densities[:, placed.node[node], placed.row[node] % shape.rows, placed.subject[node]]
             yield with_masses(units, np.ascontiguousarray(values.T))
         for block in np.unique(self._missed[self._missed != NONE] // height):

@@ -3,6 +3,7 @@
 import textwrap
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -30,6 +31,10 @@ CURVE_DRAWS = 100
 
 def _wrapped(label: str, letters: int = LETTERS_PER_LINE) -> str:
     return textwrap.fill(label, letters, max_lines=4, placeholder="…")
+
+
+def _look(index: int, **changes: Any) -> dict[str, Any]:
+    return style.series(index) | changes
 
 
 def _view(result: Result, subject: str | None, signal: str | None) -> tuple[RatingDesign, str]:
@@ -91,12 +96,13 @@ def plot_zroc(
     names: dict[str, int] = {}
     for axes, (noise, targets) in zip(panels, groups.items(), strict=True):
         for target in targets:
-            look = style.series(names.setdefault(view.describe(target, apart_from=noise), len(names)))
+            index = names.setdefault(view.describe(target, apart_from=noise), len(names))
             units = view.units_of((target, noise))
             cloud, seen = _mean_zroc(predicted, units), _mean_zroc(observed, units)
-            axes.plot(*cloud.reshape(-1, 2).T[::-1], ".", color=look["color"], alpha=0.15, ms=4, mew=0, rasterized=True)
-            axes.plot(*_mean_zroc(predicted.sum(axis=0), units).T[::-1], lw=1, **look | {"marker": ""})
-            axes.plot(*seen.T[::-1], mfc="none", mec=style.INK, mew=1, ms=6, **look | {"linestyle": ""})
+            dots = _look(index, marker=".", linestyle="", alpha=0.15, ms=4, mew=0, rasterized=True)
+            axes.plot(*cloud.reshape(-1, 2).T[::-1], **dots)
+            axes.plot(*_mean_zroc(predicted.sum(axis=0), units).T[::-1], lw=1, **_look(index, marker=""))
+            axes.plot(*seen.T[::-1], mfc="none", mec=style.INK, mew=1, ms=6, **_look(index, linestyle=""))
         axes.axline((0, 0), slope=1, color=style.GREY, lw=0.8, ls=":")
     handles = [Line2D([], [], mfc="none", mec=style.INK, **style.series(index)) for index in names.values()]
     keys = {
@@ -129,7 +135,7 @@ def plot_sdt(result: Result, subject: str | None = None, *, signal: str | None =
     for axes, (noise, targets) in zip(panels, groups.items(), strict=True):
         for cell in (noise, *targets):
             name = view.describe(cell, apart_from=targets[0] if cell == noise else noise)
-            look = style.series(names.setdefault(name, len(names))) | {"marker": ""}
+            look = _look(names.setdefault(name, len(names)), marker="")
             curves = np.exp(-0.5 * ((x[:, None] - mean[cell]) / sd[cell]) ** 2) / (sd[cell] * np.sqrt(2 * np.pi))
             lower, middle, upper = np.quantile(curves, [0.025, 0.5, 0.975], axis=1)
             axes.fill_between(x, lower, upper, color=look["color"], alpha=style.BAND_ALPHA, lw=0)
@@ -138,7 +144,7 @@ def plot_sdt(result: Result, subject: str | None = None, *, signal: str | None =
             axes.axvspan(lower, upper, color=style.GREY, alpha=style.BAND_ALPHA, lw=0)
             axes.axvline(middle, color=style.GREY, lw=0.8)
     panels[0].set_ylim(bottom=0)
-    handles = [Line2D([], [], **style.series(index) | {"marker": ""}) for index in names.values()]
+    handles: list[Any] = [Line2D([], [], **_look(index, marker="")) for index in names.values()]
     handles += [Line2D([], [], color=style.GREY, lw=0.8), Patch(color=style.GREY, alpha=style.BAND_ALPHA, lw=0)]
     criterion = "criteria, before their\nshift by up to A_d" if design.is_on("A_d") else "criteria"
     style.legend(figure, handles, [*(_wrapped(name, 22) for name in names), criterion, "95% interval"])
@@ -156,7 +162,7 @@ def _draw_balance(axes: Axes, view: RatingDesign, values: dict[str, Floats], rng
         axes.plot(balance[dots], rt[dots], look["marker"], color=look["color"], ms=2, mew=0, alpha=0.3, rasterized=True)
         if won.sum() >= 20 * BALANCE_BINS:
             bins = np.array_split(np.flatnonzero(won)[np.argsort(balance[won])], BALANCE_BINS)
-            axes.plot(*np.array([np.median([balance[b], rt[b]], axis=1) for b in bins]).T, **look | {"marker": ""})
+            axes.plot(*np.array([np.median([balance[b], rt[b]], axis=1) for b in bins]).T, **_look(winner, marker=""))
         for threshold in values["d"][:, 1 - winner] if "d" in values else ():
             axes.axvline(1 - threshold.mean(), color=look["color"], lw=0.8, ls=":")
     return rt

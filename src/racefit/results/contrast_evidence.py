@@ -58,10 +58,10 @@ def null_plane(function: Callable[[Floats], Floats], draws: Floats, count: int) 
 
 
 def prior_density(priors: Sequence[Prior], weights: Floats, at: float) -> float:
-    """Of a weighted sum of independent coefficients: the widest one's density, averaged over a Sobol set of the rest."""
+    """Of a weighted sum of independent coefficients: the widest one's density, over a Sobol set of the rest."""
     from scipy.stats import qmc
 
-    *rest, widest = sorted(np.flatnonzero(weights), key=lambda i: abs(weights[i]) * priors[i].bulk[1])
+    *rest, widest = sorted(np.flatnonzero(weights).tolist(), key=lambda i: abs(weights[i]) * priors[i].bulk[1])
     others = np.zeros(1)
     for i, chances in zip(rest, qmc.Sobol(len(rest), rng=1).random(PRIOR_POINTS).T, strict=True):
         others = others + weights[i] * priors[i].distribution().ppf(chances)

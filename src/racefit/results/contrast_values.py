@@ -22,7 +22,7 @@ from racefit.results.result import Result
 
 PEOPLE = 512
 """How many evenly spread people stand for the population when its mean is wanted."""
-NUMBERS_AT_ONCE = 50_000
+PEOPLE_AT_ONCE = 4096
 SLOPE_STEP = 1e-3
 """In SDs of the covariate."""
 OPERATIONS: dict[str, Callable[..., Any]] = {
@@ -105,7 +105,7 @@ class Evaluator:
     def function(self, node: Node, choice: Choice) -> Callable[[Floats], Floats]:
         """The expression's value for each draw, with `choice` holding throughout."""
         value = self._value(self._expand(node, selected=False), choice, None, {})
-        step = NUMBERS_AT_ONCE // len(self.scores) // 4
+        step = PEOPLE_AT_ONCE // len(self.scores)
 
         def evaluate(draws: Floats) -> Floats:
             parts = np.split(draws, range(step, len(draws), step))
