@@ -1,10 +1,10 @@
 """Progress on stderr, with the time left: a bar in a terminal, one changing line in a notebook, few lines in a log."""
 
 import sys
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from time import monotonic
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class _Pace:
         if stage != self._stage:
             self._marks.clear()
         elif done > self._done:
-            self._marks.append((time.monotonic(), done))
+            self._marks.append((monotonic(), done))
         self._stage, self._done = stage, done
         if not expected:
             return ""
@@ -53,7 +53,7 @@ def _lines(show: Callable[[str], None], interval: float) -> Report:
 
     def report(step: Step) -> None:
         nonlocal last_stage, last_time
-        stage, status, now = step[0], pace.status(step), time.monotonic()
+        stage, status, now = step[0], pace.status(step), monotonic()
         if stage != last_stage or (status and now - last_time >= interval):
             show(f"{stage}: {status}" if stage == last_stage else stage)
             last_stage, last_time = stage, now

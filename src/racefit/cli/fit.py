@@ -107,4 +107,4 @@ def summary(
     shown = table.loc[:, (table != "").any()]
     whole = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)
     print(result, "\nCoefficients, on the link scale:", sep="\n")
-    print(shown.to_string(index=False, float_format="{:.3f}".format, formatters=whole))  # type: ignore[arg-type]
+    print(shown.to_string(index=False, float_format="{:.3f}".format, formatters=whole))

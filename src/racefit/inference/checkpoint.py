@@ -1,11 +1,11 @@
 """Saving a run as it goes. Draws are appended in parts, so a save costs the same however long the run has been."""
 
 import shutil
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
+from time import monotonic
 from typing import IO, Any
 from uuid import uuid4
 from zipfile import BadZipFile, ZipFile
@@ -55,7 +55,7 @@ class Checkpoint:
         self.folder, self.fingerprint = folder, fingerprint
         self._files: list[str] = []
         self._saved: list[Floats] = []
-        self._last_save = time.monotonic()
+        self._last_save = monotonic()
 
     def _read(self, name: str) -> State:
         try:
@@ -90,7 +90,7 @@ class Checkpoint:
         return Snapshot(state, list(self._saved))
 
     def save_if_due(self, snapshot: Snapshot) -> None:
-        if time.monotonic() - self._last_save >= SECONDS_BETWEEN_SAVES:
+        if monotonic() - self._last_save >= SECONDS_BETWEEN_SAVES:
             self.save(snapshot)
 
     def _write(self, name: str, arrays: Mapping[str, Any]) -> None:
@@ -108,7 +108,7 @@ class Checkpoint:
         self._files, self._saved = files, list(snapshot.draws)
         for name in {path.name for path in self.folder.glob("*draws-*")} - set(files):
             (self.folder / name).unlink()
-        self._last_save = time.monotonic()
+        self._last_save = monotonic()
 
     def remove(self) -> None:
         (self.folder / STATE).unlink(missing_ok=True)

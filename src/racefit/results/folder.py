@@ -52,11 +52,12 @@ def refusal(folder: Path, holds: str) -> InputError:
 
 def check_apart(folder: Path, inputs: Iterable[Path]) -> None:
     """Results must neither replace the files that they come from, nor be read as data by the next run."""
-    outputs = [folder / name for name in (FIT, SUMMARY, CELLS, REPORT) if (folder / name).exists()]
+    place = folder.resolve()
+    outputs = [place / name for name in (FIT, SUMMARY, CELLS, REPORT) if (place / name).exists()]
     for given in inputs:
         files = data_files(given) if given.exists() else []
         searched_deep = given.is_dir() and all(file.parent != given for file in files)
-        if folder.resolve() == given.resolve() or (searched_deep and folder.resolve().is_relative_to(given.resolve())):
+        if place == given.resolve() or (searched_deep and place.is_relative_to(given.resolve())):
             remedy = "Name another folder for the results."
             raise InputError(f"Results in {folder} would be read as data, since {given} is an input. {remedy}")
         if clashes := [output for output in outputs if any(output.samefile(file) for file in files)]:

@@ -125,8 +125,9 @@ def _trials(groups: Groups) -> Trials:
         for i, (name, levels) in enumerate(labels["factors"].items())
     }
     fields: dict[str, Any] = {name: stored[name][()] for name in (*OBSERVED, *CONSTANT)}
+    fields |= {name: tuple(labels[name]) for name in LABELS}
     return Trials(
-        **fields | {name: tuple(labels[name]) for name in LABELS},
+        **fields,
         racing=stored["racing"][()].astype(bool),
         factors=pd.DataFrame(factors, index),
         covariates=pd.DataFrame({n: stored[f"covariate_{i}"][()] for i, n in enumerate(labels["covariates"])}, index),
