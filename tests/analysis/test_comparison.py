@@ -136,6 +136,13 @@ def test_the_evidence_of_one_subject_with_a_bounded_t0_matches_quadrature():
     assert abs(found["log_evidence"] - logsumexp(density, b=0.02 * 0.01 / 2.5)) < min(4 * found["log_evidence_se"], 0.1)
 
 
+def test_the_evidence_of_a_full_model_is_precise_and_repeats(confidence_fit):
+    chains = [replace(confidence_fit.run, draws=half) for half in np.array_split(confidence_fit.run.draws, 2, axis=1)]
+    found = pd.concat([compare(replace(confidence_fit, run=run), bridge=True, seed=n) for n, run in enumerate(chains)])
+    assert (found["log_evidence_se"] < 0.15).all()
+    assert np.ptp(found["log_evidence"]) < 4 * np.hypot(*found["log_evidence_se"])
+
+
 @jax.tree_util.register_dataclass
 @dataclass
 class NoData:

@@ -1,7 +1,7 @@
 """The marginal likelihood of a hierarchical fit.
 
 A plain bridge over hundreds of dimensions would hardly overlap. But given the population, subjects are independent, so
-each is integrated out by importance sampling with a few particles, in the sampler's nearly normal frames. The bridge
+each is integrated out by importance sampling with a few particles, from a normal stand-in for its likelihood. The bridge
 then spans the population alone. It stays exact for any number of particles, because at a posterior draw the subject's
 own coefficients count as one of them (Andrieu & Roberts, 2009). Each chain meets a proposal fitted to the others.
 """
@@ -10,6 +10,7 @@ import math
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.special import logsumexp
@@ -36,29 +37,21 @@ DRAWS_AT_ONCE = 10
 LEAST_FREEDOM = 8
 
 
-def _own_density(target: Target, position: Array) -> Any:
-    """Each subject's log density, less that of the population."""
-    coefficients, log_slope = target.warp(position)
-    return target.likelihood(coefficients) + log_slope.sum(axis=-1)
-
-
-def _own_terms(target: Target, position: Array) -> tuple[Array, Array]:
-    """The log likelihood, and the gradient that a stand-in should match."""
-    value, gradient = with_gradient(lambda at: _own_density(target, at), position)
-    return value - target.warp(position)[1].sum(axis=-1), gradient
-
-
 def _densities(target: Target, hyper: Array, particles: Array) -> Any:
     """The population's log prior, and the log density of each particle x subject."""
     gaussian, log_prior = target.population.gaussian(hyper)
 
     def density(at: Array) -> Any:
-        return _own_density(target, at) + target.population.log_density(gaussian, target.warp(at)[0])
+        value = target.likelihood(at) + target.population.log_density(gaussian, at)
+        for bound, side in ((target.warp.lower, 1), (target.warp.upper, -1)):
+            if bound is not None:
+                value = jnp.where((bound.present & (side * (at - bound.at) < 0)).any(axis=-1), -jnp.inf, value)
+        return value
 
     return log_prior, jax.lax.map(density, particles)
 
 
-_own_terms_of = compiled(lambda target, positions: jax.lax.map(lambda at: _own_terms(target, at), positions))
+_gradients_of = compiled(lambda likelihood, draws: jax.lax.map(lambda at: with_gradient(likelihood, at), draws))
 _densities_of = compiled(lambda target, *draws: jax.lax.map(lambda draw: _densities(target, *draw), draws))
 
 
@@ -68,34 +61,36 @@ class _Side(NamedTuple):
     is_posterior: bool
     stand_in: StandIn
     hyper: Floats
-    position: Floats
+    individual: Floats
     log_proposal: Floats
 
 
-def _stand_in(target: Target, hyper: Floats, position: Floats, gradient: Floats) -> StandIn:
-    own = (position - position.mean(axis=0)).swapaxes(0, 1)
-    covariance = own.mT @ own / len(position)
+def _stand_in(target: Target, hyper: Floats, individual: Floats, gradient: Floats) -> StandIn:
+    own = (individual - individual.mean(axis=0)).swapaxes(0, 1)
+    covariance = own.mT @ own / len(individual)
     rough = np.linalg.inv(covariance + 0.01 * covariance * np.eye(own.shape[-1]))
     precision = target.population.gaussian(hyper.mean(axis=0))[0].precision
-    return refit_stand_in(StandIn(rough, times(rough, position.mean(axis=0))), precision, position, gradient)
+    return refit_stand_in(StandIn(rough, times(rough, individual.mean(axis=0))), precision, individual, gradient)
 
 
-def _sides(target: Target, hyper: Floats, position: Floats, gradient: Floats, rng: np.random.Generator) -> list[_Side]:
+def _sides(
+    target: Target, hyper: Floats, individual: Floats, gradient: Floats, rng: np.random.Generator
+) -> list[_Side]:
     sides = []
     for fold in np.split(np.arange(len(hyper)), FOLDS):
-        rest = [np.delete(draws, fold, axis=0) for draws in (hyper, position, gradient)]
+        rest = [np.delete(draws, fold, axis=0) for draws in (hyper, individual, gradient)]
         proposal, stand_in = Copula.fitted(rest[0]), _stand_in(target, *rest)
         for is_posterior, at in ((True, hyper[fold]), (False, proposal.draw(rng, len(fold)))):
-            sides.append(_Side(is_posterior, stand_in, at, position[fold], proposal.log_density(at)))
+            sides.append(_Side(is_posterior, stand_in, at, individual[fold], proposal.log_density(at)))
     return sides
 
 
 def _particles(
     stand_in: StandIn, gaussian: Gaussian, own: Floats | None, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Positions (particle x subject x coefficient) from a t distribution in each frame, and their log densities.
+    """Coefficients (particle x subject x coefficient) from a t distribution in each frame, and their log densities.
 
-    The subjects' `own` positions, if given, take the place of the first.
+    The subjects' `own` coefficients, if given, take the place of the first.
     """
     upper = np.linalg.cholesky(add_precision(stand_in.hessian, gaussian.precision)).mT
     frame, (subjects, size) = np.linalg.inv(upper), stand_in.linear.shape
@@ -114,17 +109,17 @@ def _round(target: Target, side: _Side, first: bool, rng: np.random.Generator) -
     """For each draw, the log of the population's prior over its proposal, and of each subject's summed weights."""
     on_device, with_own = jax.device_put(target), first and side.is_posterior
 
-    def weigh(hyper: Floats, position: Floats) -> tuple[Array, Floats]:
+    def weigh(hyper: Floats, individual: Floats) -> tuple[Array, Floats]:
         drawn = [
             _particles(side.stand_in, target.population.gaussian(at)[0], own if with_own else None, rng)
-            for at, own in zip(hyper, position, strict=True)
+            for at, own in zip(hyper, individual, strict=True)
         ]
         particles, log_proposal = map(np.stack, zip(*drawn, strict=True))
         log_prior, log_density = _densities_of(on_device, hyper, particles)
         weights = np.asarray(log_density) - log_proposal
         return log_prior, np.logaddexp.reduce(np.where(weights < np.inf, weights, -np.inf), axis=1)
 
-    log_prior, sums = in_batches(weigh, DRAWS_AT_ONCE, side.hyper, side.position)
+    log_prior, sums = in_batches(weigh, DRAWS_AT_ONCE, side.hyper, side.individual)
     return log_prior - side.log_proposal, sums
 
 
@@ -133,11 +128,11 @@ def log_evidence(target: Target, population: Floats, individual: Floats, exact: 
     count, rng = len(individual) // FOLDS * FOLDS, np.random.default_rng(seed)
     pooled = isinstance(target.population, Pooled)
     hyper = (target.population.free(population) if pooled else population)[:count]  # type: ignore[union-attr]
-    position, on_device = target.warp.inverse(individual[:count]), jax.device_put(target)
-    approximate, gradient = in_batches(lambda at: _own_terms_of(on_device, at), DRAWS_AT_ONCE, position)
+    individual, likelihood = individual[:count], jax.device_put(target.likelihood)
+    approximate, gradient = in_batches(lambda at: _gradients_of(likelihood, at), DRAWS_AT_ONCE, individual)
     # The draws follow the approximate likelihood. Their mean weight under the exact one is the ratio of evidences.
     correction = float(logsumexp(exact[:count] - approximate.sum(axis=1), b=1 / count))
-    sides, sums = _sides(target, hyper, position, gradient, rng), np.array(-np.inf)
+    sides, sums = _sides(target, hyper, individual, gradient, rng), np.array(-np.inf)
     for number in range(1, MOST_ROUNDS + 1):
         shared, more = map(np.stack, zip(*(_round(target, side, number == 1, rng) for side in sides), strict=True))
         sums = np.logaddexp(sums, more)
