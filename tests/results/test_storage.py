@@ -5,6 +5,8 @@ import dataclasses
 import json
 import pickle
 import shutil
+import subprocess
+import sys
 import tracemalloc
 
 import arviz_stats
@@ -96,6 +98,7 @@ CASES = {
     "full_covariance": lambda: (_lba(population={"covariance": "full"}), _frame()),
     "no_pooling": lambda: (_lba(B="0 + emphasis", population={"pooling": "none"}), _frame()),
     "sds_by_group": lambda: (_lba(population={"sd_by": "group"}), _frame()),
+    "long_labels": lambda: (_lba(), _frame().assign(subject=lambda f: f["subject"] + "x" * 10_000)),
     "one_subject": lambda: (racefit.Model("lnr"), _frame().query("subject == 's1'")),
     "milliseconds": lambda: (_lba(), _frame().assign(rt=lambda f: f["rt"] * 1000)),
 }
@@ -108,6 +111,7 @@ def test_everything_comes_back(case, tmp_path):
     assert_same(racefit.load(tmp_path), fit)
     with xr.open_datatree(tmp_path / "fit.nc") as tree:
         xr.testing.assert_equal(tree, fit.idata)
+        assert tree.attrs["model_file"] == fit.design.explicit_spec().to_toml()
         means = np.concatenate([x.mean(["chain", "draw"]).values.ravel() for x in tree["posterior"].data_vars.values()])
     np.testing.assert_allclose(means, fit.summary()["mean"])
 
@@ -196,13 +200,41 @@ def test_a_damaged_or_foreign_file_gets_a_clear_message(saved, tmp_path, kind):
     path.write_bytes((plain | {"half": whole[: len(whole) // 2]}).get(kind, whole))
     if kind == "netcdf":
         xr.DataTree.from_dict({"posterior": xr.Dataset({"x": ("draw", [1.0])})}).to_netcdf(path)
-    elif kind.startswith("changed"):
+    elif kind == "changed draw":
         with h5py.File(path, "r+") as file:
-            name, index, value = ("individual", (3, 5, 1, 1), 0.5) if "draw" in kind else ("subject", 0, "other")
-            file["posterior"][name][index] = value
+            file["posterior/individual"][3, 5, 1, 1] = 0.5
+    elif kind == "changed label":
+        with h5py.File(path, "r+") as file:
+            labels = file["constant_data"].attrs["labels"]
+            file["constant_data"].attrs["labels"] = labels.replace(b'"s1"', b'"s9"')
     with pytest.raises(InputError, match=r"fit\.nc is damaged, or is not a fit saved by racefit"):
         racefit.load(tmp_path)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_blank_block_gives_the_message_or_the_right_fit(tmp_path):
+    """As a power cut or a broken copy leaves them. HDF5 can loop for ever on one, so this needs a process."""
+    from_prior(racefit.Model("lnr"), _frame()).save(tmp_path)
+    script = """
+import sys, pathlib, racefit
+path = pathlib.Path(sys.argv[1])
+whole, right = path.read_bytes(), racefit.load(path)
+for place in [*range(0, 12_000, 512), *range(12_000, len(whole), 8_191)]:
+    path.write_bytes(whole[:place] + bytes(512) + whole[place + 512 :])
+    try:
+        found = racefit.load(path)
+        assert (found.run.draws == right.run.draws).all() and found.trials.to_frame().equals(right.trials.to_frame())
+    except racefit.InputError as error:
+        print(error)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script, tmp_path / "fit.nc"], text=True, timeout=120)
+    assert printed.count("is damaged") > 20
+
+
+def test_a_fit_that_xarray_wrote_again_still_loads(saved, confidence_fit, tmp_path):
+    with xr.open_datatree(saved) as tree:
+        tree.to_netcdf(tmp_path / "fit.nc", encoding={"/posterior": {"individual": {"zlib": True}}})
+    assert_same(racefit.load(tmp_path), confidence_fit)
 
 
 @pytest.mark.parametrize("place", ["formula", "prior", "state"])

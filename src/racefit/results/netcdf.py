@@ -104,7 +104,10 @@ class _Sink(io.FileIO):
 def _write_group(target: Any, group: Group) -> None:
     from h5py import string_dtype
 
-    target.attrs.update(group.attributes)
+    for name, value in group.attributes.items():
+        # Text of variable length lives in a heap without checksums, where damage can hang HDF5's reader.
+        text = value.encode() if isinstance(value, str) else None
+        target.attrs[name] = np.array(text, string_dtype(length=len(text))) if text else value
     variables = group.variables.values()
     target.dimensions = {name: size for v in variables for name, size in zip(v.dimensions, v.values.shape, strict=True)}
     for name, variable in group.variables.items():
@@ -138,8 +141,11 @@ def _stored_group(source: Any) -> Group:
         for name, array in source.items()
         if hasattr(array, "shape") and not bytes(array.attrs.get("NAME", b"")).startswith(b"This is a netCDF dimension")
     }
-    attributes = {name: source.attrs[name] for name in source.attrs if not name.startswith("_")}
-    return Group(arrays, {name: np.asarray(value).item() for name, value in attributes.items() if np.size(value) == 1})
+    values = {name: np.asarray(source.attrs[name]) for name in source.attrs if not name.startswith("_")}
+    single = {name: value.item() for name, value in values.items() if value.size == 1}
+    return Group(
+        arrays, {name: value.decode() if isinstance(value, bytes) else value for name, value in single.items()}
+    )
 
 
 @contextmanager

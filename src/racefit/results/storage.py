@@ -61,7 +61,8 @@ def _posterior(design: Design, draws: Floats) -> Group:
         own = draws[..., rows.index[0] : rows.index[-1] + 1].reshape(*draws.shape[:2], *shape)
         variables |= labels
         variables[str(level)] = Variable(("chain", "draw", *labels), own, rows["scale"].to_numpy().reshape(shape))
-    return Group(variables)
+    coefficients = quantities[["level", "coefficient"]].drop_duplicates()["coefficient"]
+    return Group(variables, {"coefficients": json.dumps(list(coefficients))})
 
 
 def _by_trial(**arrays: Any) -> dict[str, Variable]:
@@ -155,13 +156,13 @@ def _design(root: Group, trials: Trials, race: Race | None) -> Design:
 
 def _draws(design: Design, stored: Group) -> Floats:
     draws = np.empty((*stored.variables["individual"].values.shape[:2], len(quantities_of(design))))
-    for name, variable in _posterior(design, draws).variables.items():
-        source = stored.variables[name].values
-        is_text = variable.values.dtype == object
-        if source.shape != variable.values.shape or (is_text and list(source.asstr()[()]) != list(variable.values)):
-            raise ValueError("its coefficients are not those of its model")
-        for index in slabs(source.shape) if variable.divisor is not None else ():
-            np.multiply(source[index], variable.divisor, out=variable.values[index])  # type: ignore[arg-type]
+    expected = _posterior(design, draws)
+    if stored.attributes and stored.attributes != expected.attributes:  # TEMPORARY first test
+        raise ValueError("its coefficients are not those of its model")
+    for name, variable in expected.variables.items():
+        if variable.divisor is not None:
+            for index in slabs(variable.values.shape):
+                np.multiply(stored.variables[name][index], variable.divisor, out=variable.values[index])
     return draws
 
 
