@@ -4,14 +4,15 @@ from pathlib import Path
 import pytest
 
 import racefit
+from racefit.cli.process import prepare_process
 from tests.browser import browser  # noqa: F401
 from tests.experiments import CONFIDENCE_MODEL, LBA_MODEL, confidence_experiment, lba_experiment
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
-# Tests leave the user's own cache alone, and spinning BLAS threads would only slow them.
+# Tests leave the user's own cache alone.
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(__file__).parents[1] / ".pytest_cache" / "jax"))
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+prepare_process()
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ from racefit.inference.start import Start, scatter
 from racefit.inference.target import Target
 from racefit.models.race import Floats
 
+WARM_UP = 30
 JITTER = 0.001
 MIGRATION_RATE = 0.05
 LEAST_MEMBERS = 12
@@ -130,7 +131,6 @@ class EvolutionSampler:
     """A sweep is a run of iterations, of which the last is kept."""
 
     name = "de"
-    warm_up = 30
 
     def __init__(self, size: int) -> None:
         """`size` is the number of coefficients a subject has."""
@@ -141,7 +141,10 @@ class EvolutionSampler:
     def begin(self, target: Target, start: Start, rngs: Sequence[np.random.Generator]) -> State:
         ensembles = [[scatter(target, start, rng, 1.5) for _ in range(self.members)] for rng in rngs]
         hyper, position = (np.array([[member[part] for member in one] for one in ensembles]) for part in (0, 1))
-        return {"hyper": hyper, "position": position}
+        return {"hyper": hyper, "position": position, "warm_until": np.array(WARM_UP)}
+
+    def try_harder(self, state: State, done: int, draws_needed: float) -> None:
+        return None
 
     def advance(
         self, target: Target, state: State, done: int, rngs: Sequence[np.random.Generator], each: ForEachChain
@@ -149,7 +152,7 @@ class EvolutionSampler:
         _, _, subjects, size = state["position"].shape
         blocks, half = hyper_blocks(target.population), self.members // 2
         # Migration shrinks the ensemble, so the rest of warm-up lets it spread again.
-        turns, migrate = 2 * self._iterations, done < self.warm_up // 3
+        turns, migrate = 2 * self._iterations, done < WARM_UP // 3
 
         def run(chain: int) -> Members:
             offers = (

@@ -13,6 +13,8 @@ import numpy as np
 from jax import Array, lax
 
 from racefit.inference.population import Gaussian
+from racefit.inference.warp import Warp
+from racefit.models.race import Floats
 
 LARGEST_LAPACK_CALL = 190_000
 """Matrices times the cube of their size."""
@@ -21,6 +23,39 @@ LARGEST_LAPACK_CALL = 190_000
 class StandIn(NamedTuple):
     hessian: Any
     linear: Any
+
+
+class Evidence(NamedTuple):
+    """What a subject's data say of each coefficient on its own: a precision, and that times a mean."""
+
+    precision: Any
+    linear: Any
+
+    @classmethod
+    def of(cls, stand_in: StandIn, warp: Warp, gaussian: Gaussian, position: Floats) -> "Evidence":
+        """From the posterior around `position`, less the population's part in it."""
+        coefficients, log_slope = warp(position)
+        slope = np.exp(log_slope)
+        total = add_precision(stand_in.hessian, gaussian._replace(inverse_sd=gaussian.inverse_sd * slope).precision)
+        prior = gaussian.inverse_sd**2
+        precision = np.maximum(
+            1 / (np.diagonal(np.linalg.inv(total), axis1=1, axis2=2) * slope**2) - prior, prior / 100
+        )
+        return cls(precision, (precision + prior) * coefficients - prior * gaussian.mean)
+
+
+def straightened(gaussian: Gaussian, warp: Warp, evidence: Evidence) -> Gaussian:
+    """The population as a Gaussian in positions, from the warp's tangent where the subject is likely to be.
+
+    As an SD shrinks, that place becomes the population's mean, so the funnel goes despite the warp.
+    """
+    if warp.lower is None and warp.upper is None:
+        return gaussian
+    prior = gaussian.inverse_sd**2
+    variance = 1 / (prior + evidence.precision)
+    likely = warp.keep_inside((prior * gaussian.mean + evidence.linear) * variance, variance / 8)
+    position, slope = warp.inverse_and_slope(likely)
+    return Gaussian(position + (gaussian.mean - likely) / slope, gaussian.inverse_sd * slope, gaussian.whitener)
 
 
 def times(matrices: Any, vectors: Any) -> Any:

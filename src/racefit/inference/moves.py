@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from racefit.inference.frames import StandIn, place, times
+from racefit.inference.frames import Evidence, StandIn, place, straightened, times
 from racefit.inference.population import Pooled
 from racefit.inference.target import Target, likelihood_and_gradient
 
@@ -22,6 +22,15 @@ class Point(NamedTuple):
     log_likelihood: Any
     gradient: Any
     """Of the log likelihood, in the coefficients. It is kept because it is the costly part of every gradient."""
+
+
+class Tuning(NamedTuple):
+    """What shapes the moves. None of it changes their target."""
+
+    stand_in: StandIn
+    evidence: Evidence
+    spread: Any
+    """Turns a standard normal into a step of the population."""
 
 
 class Kick(NamedTuple):
@@ -94,27 +103,28 @@ def _kinetic_gain(before: Array, after: Array) -> Array:
 
 
 def move_in_frames(
-    target: Target, stand_in: StandIn, spread: Array, point: Point, frame: Array, z: Array, kick: Kick, together: Array
+    target: Target, tuning: Tuning, point: Point, frame: Array, z: Array, kick: Kick, together: Array
 ) -> tuple[Point, Array, Array, Slopes]:
     """Move every subject's z. Returns the new point and z, and each subject's chance of having moved.
 
-    If `together`, the population moves too, in steps of `spread` times a standard normal, and all is accepted or
+    If `together`, the population moves too, and all is accepted or
     refused as one. The frames follow the population, which removes the funnel at small SDs and follows curved ridges.
     Otherwise the population's angle must be zero, and each subject is accepted on its own.
     """
 
     def evaluate(at: tuple[Array, Array], is_first: Array) -> Any:
         def density(at: tuple[Array, Array], nudge: Array) -> tuple[Array, Any]:
-            hyper = point.hyper + times(spread, at[0])
+            hyper = point.hyper + times(tuning.spread, at[0])
             gaussian, log_prior = target.population.gaussian(hyper)
-            position, log_volume = place(stand_in, gaussian, at[1], frame, together & ~is_first, together)
+            outline = straightened(gaussian, target.warp, tuning.evidence)
+            position, log_volume = place(tuning.stand_in, outline, at[1], frame, together & ~is_first, together)
             coefficients, log_slope = target.warp(position + nudge)
             fixed = lax.stop_gradient(coefficients)
             likelihood, gradient = lax.cond(
                 is_first, lambda: point[2:], lambda: likelihood_and_gradient(target.likelihood, fixed)
             )
             each = target.population.log_density(gaussian, coefficients) + log_slope.sum(axis=-1)
-            shared, pull = log_prior + log_volume, gaussian.times_precision(position - gaussian.mean)
+            shared, pull = log_prior + log_volume, outline.times_precision(position - outline.mean)
             total = shared + each.sum() + jnp.sum(gradient * coefficients)
             return total, (shared, each + likelihood, Point(hyper, position, likelihood, gradient), pull)
 

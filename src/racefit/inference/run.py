@@ -144,7 +144,7 @@ class _Loop:
         return np.concatenate([hyper, individual.reshape(*hyper.shape[:-1], -1)], axis=-1)
 
     def _advance(self, snapshot: Snapshot, each: ForEachChain) -> None:
-        done, warm_up = int(snapshot.state["done"]), self.sampler.warm_up
+        done, warm_up = int(snapshot.state["done"]), int(snapshot.state["warm_until"])
         state, draws = self.sampler.advance(self.target, snapshot.state, done, self._rngs(2 + done), each)
         snapshot.state = state | _arrays(done=done + draws.hyper.shape[1])
         if done >= warm_up:
@@ -157,11 +157,12 @@ class _Loop:
 
     def finish(self, snapshot: Snapshot, checkpoint: Checkpoint | None, each: ForEachChain) -> Run:
         settings, individuals = self.settings, len(self.design.subjects) * self.shape[1]
-        members, warm_up = self.sampler.members, self.sampler.warm_up
+        members = self.sampler.members
         most = settings.max_draws or min(self.sampler.most_draws, MOST_NUMBERS_KEPT // (settings.chains * individuals))
         least = max(settings.draws or min(self.sampler.least_draws, most), 8)
         while True:
             done, kept = int(snapshot.state["done"]), members * sum(part.shape[1] for part in snapshot.draws)
+            warm_up = int(snapshot.state["warm_until"])
             goal = max(least, min(int(snapshot.state["next_check"]), most))
             expected = max(done, warm_up) + max(-(-(goal - kept) // members), 0)
             self.report(Progress("Warming up" if done < warm_up else "Sampling", done, expected))
@@ -176,6 +177,10 @@ class _Loop:
                 if (shortfall <= 1 or kept >= most) and self._is_accurate(snapshot, "end", individual):
                     return Run(settings, draws, _with_tails(draws, bulk), snapshot.state)
                 del draws, individual
+                # A short run says little about how far off convergence is.
+                missing = kept * min(shortfall - 1, 4)
+                if snapshot.draws and (harder := self.sampler.try_harder(snapshot.state, done, missing)):
+                    snapshot.state, snapshot.draws = harder | _arrays(next_check=0), []
             if checkpoint:
                 checkpoint.save_if_due(snapshot)
 

@@ -28,15 +28,19 @@ class ForEachChain(Protocol):
 
 class Sampler(Protocol):
     name: str
-    warm_up: int
-    """Sweeps before any is kept."""
     members: int
     least_draws: int
     most_draws: int
     """Per chain, before giving up on convergence."""
 
     def begin(self, target: Target, start: Start, rngs: Sequence[np.random.Generator]) -> State:
-        """The state holds `position`. The loop adds `log_likelihood` and `gradient` there, and keeps them true."""
+        """The state holds `position`, and in `warm_until` the number of sweeps before any is kept.
+
+        The loop adds the `log_likelihood` and its `gradient` at the positions.
+        """
+
+    def try_harder(self, state: State, done: int, draws_needed: float) -> State | None:
+        """A state that warms up afresh, if that promises to be quicker than taking `draws_needed` more a chain."""
 
     def advance(
         self, target: Target, state: State, done: int, rngs: Sequence[np.random.Generator], each: ForEachChain

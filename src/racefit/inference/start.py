@@ -7,7 +7,7 @@ import numpy as np
 from racefit.design.population import PopulationDesign
 from racefit.errors import InputError, listing
 from racefit.inference import correlation
-from racefit.inference.frames import StandIn, add_precision, times
+from racefit.inference.frames import Evidence, StandIn, add_precision, straightened, times
 from racefit.inference.population import Gaussian, Pooled, population_of, prior_bounds
 from racefit.inference.target import Target, evaluate_likelihood
 from racefit.inference.tuning import map_eigenvalues
@@ -33,6 +33,9 @@ class Start(NamedTuple):
     spread: Floats
     """A square root of the covariance of `hyper`."""
     sd_widths: Floats
+
+    def evidence(self, target: Target) -> Evidence:
+        return Evidence.of(self.stand_in, target.warp, target.population.gaussian(self.hyper)[0], self.position)
 
 
 def _own(target: Target, position: Floats) -> tuple[Floats, Floats]:
@@ -169,7 +172,7 @@ def _population_start(design: PopulationDesign, fit: _Fit) -> tuple[Floats, Floa
 def scatter(target: Target, start: Start, rng: np.random.Generator, reach: float = 1.0) -> tuple[Floats, Floats]:
     """A population and positions drawn from the approximation, pulled in wherever the likelihood is far below it."""
     hyper = start.hyper + reach * start.spread @ rng.standard_normal(len(start.hyper))
-    gaussian, _ = target.population.gaussian(hyper)
+    gaussian = straightened(target.population.gaussian(hyper)[0], target.warp, start.evidence(target))
     total = add_precision(start.stand_in.hessian, gaussian.precision)
     pull = start.stand_in.linear + gaussian.times_precision(gaussian.mean)
     pull = pull + reach * times(np.linalg.cholesky(total), rng.standard_normal(pull.shape))

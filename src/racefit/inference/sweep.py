@@ -7,17 +7,13 @@ import numpy as np
 from jax import Array, lax
 
 from racefit.inference.compiler import compiled
-from racefit.inference.frames import StandIn, frame_of
-from racefit.inference.moves import Kick, Point, Slopes, move_in_frames, move_population
+from racefit.inference.frames import frame_of, straightened
+from racefit.inference.moves import Kick, Point, Slopes, Tuning, move_in_frames, move_population
 from racefit.inference.population import Pooled
 from racefit.inference.target import Target
-from racefit.models.race import Floats
 
-ACCEPTANCE = {"subjects": 0.8, "joint": 0.8, "population": 0.8}
-TURN = {"subjects": 0.9, "joint": 2.2, "population": 1.6}
-"""The mean length of a trajectory, in radians of a standard normal's orbit. A quarter turn forgets the start."""
-MOST_STEPS = {"subjects": 6, "joint": 40, "population": 6}
 JOINT_SHARE = 0.7
+CAREFUL_SHARE = 0.06
 ANGLE_RANGE = (1e-4, 1.0)
 
 
@@ -33,11 +29,13 @@ class Noise(NamedTuple):
 
     @classmethod
     def draw(cls, rng: np.random.Generator, sweeps: int, subjects: int, size: int, hyper: int) -> "Noise":
+        # Now and then small steps, which get a chain out of a place too sharp for its usual ones.
+        careful = rng.random((sweeps, 1)) < CAREFUL_SHARE
         return cls(
             subjects=rng.standard_normal((sweeps, 2, subjects, size)),
             hyper=rng.standard_normal((sweeps, 2, hyper)),
             log_uniform=-rng.standard_exponential((sweeps, subjects + 2)),
-            stretch=rng.uniform(0.7, 1.3, (sweeps, subjects + 2)),
+            stretch=rng.uniform(0.7, 1.3, (sweeps, subjects + 2)) * np.where(careful, 0.3, 1.0),
             length=rng.uniform(0.6, 1.4, sweeps),
         )
 
@@ -50,26 +48,19 @@ class Trace(NamedTuple):
     probe: Any
     own_gradient: Any
     hyper_gradient: Any
-    chance: Any
-
-
-def step_counts(angles: Floats) -> np.ndarray[Any, Any]:
-    """For the three moves. `angles` holds one step size for each subject, then those of the other two moves."""
-    typical = (np.quantile(angles[:-2], 0.1), *angles[-2:])
-    return np.array([min(max(round(TURN[m] / a), 1), MOST_STEPS[m]) for m, a in zip(TURN, typical, strict=True)])
 
 
 def _sweeps(
     target: Target,
-    stand_in: StandIn,
-    spread: Array,
+    tuning: Tuning,
     point: Point,
     angles: Array,
     steps: Array,
+    aim: Array,
     learning_rate: Array,
     noise: Noise,
 ) -> tuple[tuple[Point, Array], Trace]:
-    aim = np.array([ACCEPTANCE["subjects"]] * (len(angles) - 2) + [ACCEPTANCE["joint"], ACCEPTANCE["population"]])
+    """`angles` and the acceptance rates they `aim` for have one entry a subject, then one for each other move."""
     pooled = isinstance(target.population, Pooled)
 
     def sweep(carried: tuple[Point, Array], noise: Noise) -> tuple[tuple[Point, Array], Trace]:
@@ -87,10 +78,11 @@ def _sweeps(
             kick = Kick(
                 (noise.hyper[0], noise.subjects[number]), log_uniform, sizes, jnp.where(together, joint_steps, steps[0])
             )
-            point, z, chance, slopes = move_in_frames(target, stand_in, spread, point, frame, z, kick, together)
+            point, z, chance, slopes = move_in_frames(target, tuning, point, frame, z, kick, together)
             return point, z, jnp.where(together, own_chance, chance), chance[:1], slopes
 
-        frame, z = frame_of(stand_in, target.population.gaussian(start.hyper)[0], start.position)
+        outline = straightened(target.population.gaussian(start.hyper)[0], target.warp, tuning.evidence)
+        frame, z = frame_of(tuning.stand_in, outline, start.position)
         blank = (start, z, start.log_likelihood, angles[:1], Slopes(start.position, start.position, start.hyper))
         point, _, own_chance, joint_chance, slopes = lax.fori_loop(0, 1 + pooled, move, blank)
         last_chance = aim[-1]
@@ -100,7 +92,7 @@ def _sweeps(
             )
         chance = jnp.concatenate([own_chance, joint_chance, jnp.reshape(last_chance, 1)])
         angles = jnp.clip(angles * jnp.exp(learning_rate * (chance - aim)), *ANGLE_RANGE)
-        return (point, angles), Trace(point.hyper, point.position, *slopes, chance)
+        return (point, angles), Trace(point.hyper, point.position, *slopes)
 
     return lax.scan(sweep, (point, angles), noise)
 

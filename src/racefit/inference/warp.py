@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from racefit.models.logarithm import log
 from racefit.models.race import Floats
 
 
@@ -52,15 +53,32 @@ class Warp(NamedTuple):
             value, log_slope = value - self.width * soft, log_slope - soft
         return value, log_slope
 
+    def _sides(self) -> list[tuple[Bound, int]]:
+        return [(bound, side) for bound, side in ((self.lower, 1), (self.upper, -1)) if bound is not None]
+
+    def inverse_and_slope(self, value: Any) -> tuple[Any, Any]:
+        """The free values, and the warp's slope there. Values on or beyond a bound are taken as just inside it."""
+        xp, free, slope = array_module(value), value, 1.0
+        for bound, side in self._sides():
+            gap = xp.maximum(side * (value - bound.at) / self.width, 1e-12)
+            share = xp.where(bound.present, -xp.expm1(-gap), 1.0)
+            shift = xp.where(bound.present, bound.at + side * gap * self.width - value, 0.0)
+            free, slope = free + shift + side * self.width * (np.log if xp is np else log)(share), slope * share
+        if self.tangent is not None:
+            return (free - self.tangent[0]) / self.tangent[1], slope * self.tangent[1]
+        return free, slope
+
     def inverse(self, value: Floats) -> Floats:
-        """Values on or beyond a bound are taken as just inside it."""
-        free, inside = value, value
-        for bound, side in ((self.lower, 1), (self.upper, -1)):
-            if bound is not None:
-                gap = np.maximum(side * (inside - bound.at) / self.width, 1e-12)
-                shift = side * np.log(-np.expm1(-gap)) * self.width + (bound.at + side * gap * self.width - inside)
-                free = free + np.where(bound.present, shift, 0.0)
-        return free if self.tangent is None else (free - self.tangent[0]) / self.tangent[1]
+        free: Floats = self.inverse_and_slope(value)[0]
+        return free
+
+    def keep_inside(self, centre: Any, variance: Any) -> Any:
+        """Roughly the mean of a normal distribution cut to the bounds."""
+        for bound, side in self._sides():
+            gap = side * (centre - bound.at)
+            push = ((gap * gap + 4 * variance) ** 0.5 - gap) / 2
+            centre = centre + bound.present * side * push
+        return centre
 
     def flat_at(self, free: Floats) -> "Warp":
         """The same curve, moved and stretched so that it touches the identity at the image of `free`."""
