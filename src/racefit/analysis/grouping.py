@@ -1,4 +1,4 @@
-"""How trials are sorted for a table or figure: into cells by their conditions, and into categories by their outcomes."""
+"""How trials are sorted for a table or figure: into cells by condition, and into categories by outcome."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ def _binned(values: Floats) -> tuple[Indices, tuple[str, ...]]:
     edges = np.unique(values)
     if len(edges) > COVARIATE_BINS:
         edges = np.unique(np.quantile(values, np.linspace(0, 1, COVARIATE_BINS + 1)[1:], method="lower"))
-    codes = np.searchsorted(edges, values)
+    codes: Indices = np.searchsorted(edges, values)
     ranges = [(values[codes == code].min(), high) for code, high in enumerate(edges)]
     return codes, tuple(f"{low:.4g}" + f" to {high:.4g}" * bool(high > low) for low, high in ranges)
 
@@ -71,13 +71,17 @@ def modelled_factors(design: Design) -> list[str]:
 
 
 def usual_factors(design: Design, trials: Trials, most: int = USUAL_CELLS) -> list[str]:
-    """As many of the model's factors as make `most` cells; then the stimulus, if ratings or nothing else need it."""
+    """As many of the model's factors as make `most` cells; then the stimulus, if ratings or nothing else need it.
+
+    The one with most levels comes first, to run along an axis, and groups come last.
+    """
     chosen: list[str] = []
     for name in [*modelled_factors(design), "stimulus"]:
         wanted = name != "stimulus" or name in trials.factors or not chosen or bool(trials.confidence_levels)
         if wanted and cell_count(trials, chosen) < cell_count(trials, [*chosen, name]) <= most:
             chosen.append(name)
-    return chosen
+    groups = {variable.column for variable in design.between}
+    return sorted(chosen, key=lambda name: (name in groups, -cell_count(trials, [name])))
 
 
 def of_subjects(trials: Trials, subject: Names) -> NDArray[np.bool_]:

@@ -14,7 +14,9 @@ from racefit.results.summary import quantiles
 BULK = [0.1, 0.5, 0.9]
 UNINFORMED_WIDTH = 0.5
 """A posterior over half as wide as its prior owes more than a quarter of its precision to that prior."""
+LOOSE_WIDTH = 0.25
 CONFLICT_TAIL = 0.001
+WELL, LOOSELY, HARDLY, CONFLICT = "well", "loosely", "hardly", "against the prior"
 
 
 @lru_cache(maxsize=256)
@@ -36,19 +38,25 @@ def flat_draws(result: Result) -> Floats:
 
 
 def information_table(result: Result) -> pd.DataFrame:
-    """For each quantity that has a prior of its own:
+    """One row for each quantity that has a prior of its own.
 
-    `width` is the posterior's central 80% interval over the prior's, and `prior_tail` the prior probability beyond
-    the posterior median. `informed` is whether the data at least halved the width, or overruled the prior.
+    `width` is the posterior's central 80% interval over the prior's; `subject_width` is the same for the median
+    subject's own coefficient. `prior_tail` is the prior probability beyond the posterior median.
     """
-    priors = {at: prior for at, prior in enumerate(priors_of(result)) if prior}
-    low, median, high = quantiles(flat_draws(result)[:, list(priors)], BULK)
-    width, tail = np.empty(len(priors)), np.empty(len(priors))
-    for prior in set(priors.values()):
-        own = np.array([other == prior for other in priors.values()])
-        width[own] = (high - low)[own] / np.ptp(distribution(prior).ppf(BULK))
+    low, median, high = quantiles(flat_draws(result), BULK)
+    table = result.quantities.drop(columns="scale").assign(prior=[str(prior or "") for prior in priors_of(result)])
+    prior_width, tail = np.full((2, len(table)), np.nan)
+    for prior in filter(None, set(priors_of(result))):
+        own = (table["prior"] == str(prior)).to_numpy()
+        prior_width[own] = np.ptp(distribution(prior).ppf(BULK))
         below = distribution(prior).cdf(median[own])
         tail[own] = np.minimum(below, 1 - below)
-    table = result.quantities.iloc[list(priors)].drop(columns="scale").reset_index(drop=True)
-    informed = (width <= UNINFORMED_WIDTH) | (tail < CONFLICT_TAIL)
-    return table.assign(prior=list(map(str, priors.values())), width=width, prior_tail=tail, informed=informed)
+    people = (table["level"] == "individual").to_numpy()
+    typical = pd.Series((high - low)[people]).groupby(table["coefficient"].to_numpy()[people]).median()
+    width = (high - low) / prior_width
+    subject_width = (table["coefficient"].map(typical) / prior_width).where(table["level"] != "group_sd")
+    # A population mean is also wide when there are few people, however well each of them is measured.
+    loose = np.minimum(width, subject_width) > LOOSE_WIDTH
+    informed = np.select([tail < CONFLICT_TAIL, width > UNINFORMED_WIDTH, loose], [CONFLICT, HARDLY, LOOSELY], WELL)
+    table = table.assign(width=width, subject_width=subject_width, prior_tail=tail, informed=informed)
+    return table[table["prior"] != ""].reset_index(drop=True)

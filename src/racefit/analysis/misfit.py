@@ -101,8 +101,8 @@ def _tests(
     found = tally(predictions, grouping, categories, quantiles)
     values = np.concatenate([found.proportion[..., None], found.quantiles], axis=-1)
     is_time = np.arange(values.shape[-1]) > 0
-    trials = found.count[0].sum(axis=-1)[:, None, None]
-    beyond = found.count.min(axis=0)[..., None] * np.array([0, *(min(p, 1 - p) for p in quantiles)])
+    trials = found.trials[0].sum(axis=-1)[:, None, None]
+    beyond = found.trials.min(axis=0)[..., None] * np.array([0, *(min(p, 1 - p) for p in quantiles)])
     testable = (np.where(is_time, beyond, trials) >= LEAST_TRIALS_BEYOND) & np.isfinite(values).all(axis=0)
     if len(categories) <= 2:
         testable[:, -1, 0] = False  # The last proportion is the complement of the first.
@@ -114,7 +114,7 @@ def _tests(
     least_miss = np.where(is_time, LEAST_TIME_MISS, LEAST_PROPORTION_MISS)
     z, miss = _scores(steadied, least_sd), np.abs(sized[0] - sized[1:].mean(axis=0))
     if scope.left_out:
-        weight = np.where(is_time, found.count[0, ..., None], trials) * testable
+        weight = np.where(is_time, found.trials[0, ..., None], trials) * testable
         steadied, sized = _against_others(steadied, weight), _against_others(sized, weight)
         z, miss = (
             np.copysign(_scores(steadied, least_sd), z),

@@ -15,7 +15,7 @@ from racefit.errors import InputError, listing
 from racefit.results.result import Result
 
 
-def _check_cells(design: Design, conditions: Conditions) -> None:
+def check_cells(design: Design, conditions: Conditions) -> None:
     """A combination of levels that was never fitted has no coefficients."""
     columns = conditions.flat()
     for name, parameter in design.parameters.items():
@@ -61,7 +61,7 @@ def planned_trials(result: Result, source: Any) -> Trials:
         raise InputError(
             f"The design has stimuli that were not fitted. They must be among {listing(fitted.responses)}."
         )
-    _check_cells(design, design.conditions(trials))
+    check_cells(design, design.conditions(trials))
     return trials if named or len(trials.subjects) > 1 else _for_everyone(design, trials)
 
 
@@ -87,6 +87,6 @@ def fitted_positions(result: Result, trials: Trials, conditions: Conditions) -> 
     for variable, values in between_values(design, trials, conditions).items():
         if not np.allclose(values, design.between[variable][who]):
             raise InputError(
-                f"The design changes a fitted subject's '{variable.name}'. To simulate other people, set people to 'new'."
+                f"The design changes a fitted subject's '{variable.name}'. For others, set people to 'new'."
             )
     return who

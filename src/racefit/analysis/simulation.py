@@ -12,6 +12,8 @@ from racefit.design.predictors import Conditions, Indices
 from racefit.models.race import Floats
 
 MOST_TRIES = 50
+HOPELESS = 100
+"""Trying also stops once it saves fewer than one in this many of the trials left, as under a wide prior."""
 DROPPED = -3
 """The response of a simulated trial that fell outside the limits at every try."""
 DROPPED_REASON = "no simulated response within the limits"
@@ -64,7 +66,7 @@ def simulate_outcomes(
         timed = np.isfinite(rt) & (rt >= fastest[at]) & (rt <= np.minimum(slowest[at], limit))
         return Outcomes(
             np.where(timed, response, np.where(missed, MISSED, DROPPED)),
-            np.where(timed & (response >= 0), confidence, 1),
+            np.where(timed & (not design.process.dont_know), confidence, 1),
             np.where(timed, rt, np.nan),
         )
 
@@ -77,8 +79,10 @@ def simulate_outcomes(
         again = attempt(cell[left])
         for whole, part in zip(outcomes, again, strict=True):
             whole[left] = part
-        left = left[again.response == DROPPED]
-    return Outcomes(*(array.reshape(draws, -1) for array in outcomes))
+        tried, left = left.size, left[again.response == DROPPED]
+        if tried > HOPELESS * (tried - left.size + 1):
+            break
+    return Outcomes._make(array.reshape(draws, -1) for array in outcomes)
 
 
 def with_outcomes(trials: Trials, response: Indices, confidence: Indices, rt: Floats) -> Trials:

@@ -27,14 +27,14 @@ TABLE_COLUMNS = ("outcome", "statistic", "trials", "observed", "predicted", "q2.
 class Tally(NamedTuple):
     """Replicate x unit x category. Times are NaN where there are no trials."""
 
-    count: Floats
+    trials: Floats
     mean: Floats
     quantiles: Floats
     """With a last axis of probabilities."""
 
     @property
     def proportion(self) -> Floats:
-        return ratio(self.count, self.count.sum(axis=2, keepdims=True))
+        return ratio(self.trials, self.trials.sum(axis=2, keepdims=True))
 
 
 class Band(NamedTuple):
@@ -93,18 +93,20 @@ def tally(
 ) -> Tally:
     shape = len(predictions.rt), len(grouping.cell), len(categories) + 1
     size = shape[1] * shape[2]
-    counts, sums, quantiles = [], [], []
+    counts, sums = [], []
+    quantiles = np.empty((shape[0], size, len(probabilities)))
     with np.errstate(over="ignore", invalid="ignore"):  # A prior can predict times too long for single precision.
-        for key, rt in _replicates(predictions, grouping.unit, categories):
+        for at, (key, rt) in enumerate(_replicates(predictions, grouping.unit, categories)):
             counts.append(np.bincount(key, minlength=size))
             sums.append(np.bincount(key, rt, size))
-            quantiles.append(_sorted_quantiles(key, rt, counts[-1], probabilities) if probabilities else [])
+            if probabilities:
+                quantiles[at] = _sorted_quantiles(key, rt, counts[-1], probabilities)
     count, total = (np.reshape(values, shape)[..., :-1].astype(float) for values in (counts, sums))
     return Tally(count, ratio(total, count), np.reshape(quantiles, (*shape, len(probabilities)))[:, :, :-1])
 
 
 def defective_cdfs(predictions: Predictions, grouping: Grouping, categories: Categories, times: Floats) -> Floats:
-    """Replicate x cell x category x time: the mean over people of P(category and RT <= time), for evenly spaced times."""
+    """Replicate x cell x category x time: P(category and RT <= time), averaged over people. Times are evenly spaced."""
     size, steps, rate = len(categories) + 1, len(times) + 1, 1 / (times[1] - times[0])
     cell = grouping.cell[grouping.unit]
     weight = 1 / np.bincount(grouping.unit)[grouping.unit]
@@ -133,7 +135,9 @@ def conditional_proportions(
         part = sum((single > edge.take(grouping.unit)).view(np.int8) for edge in own.T.astype(np.float32))
         counts.append(np.bincount(key * bins + part, minlength=units * size * bins))
         sums.append(np.bincount(key * bins + part, rt, units * size * bins))
-    count, total = (np.reshape(x, (-1, units, size, bins))[:, :, :timed].swapaxes(2, 3) for x in (counts, sums))
+    count, total = (
+        np.reshape(x, (-1, units, size, bins))[:, :, :timed].swapaxes(2, 3).astype(float) for x in (counts, sums)
+    )
     trials = count.sum(axis=-1)
     return grouping.average(ratio(total.sum(axis=-1), trials)), grouping.average(ratio(count, trials[..., None]))
 
@@ -150,12 +154,12 @@ def quantile_name(probability: float) -> str:
 
 
 def statistics_table(
-    predictions: Predictions, by: Names = None, subject: Names = None, outcome: str | None = None
+    predictions: Predictions, by: Names = None, subject: Names = None, outcome: str | None = None, pooled: bool = False
 ) -> pd.DataFrame:
-    """Each outcome's proportion, mean time and quantiles in each cell, averaged over the people who have it."""
+    """Each outcome's proportion, mean time and quantiles by cell: averaged over those who have it, or `pooled`."""
     predictions, factors = selection(predictions, by, subject)
     trials = predictions.trials
-    grouping = Grouping.of(trials, factors)
+    grouping = Grouping.of(trials, factors, pooled)
     categories = Categories.of(predictions.design, trials, chosen_outcome(trials, factors, outcome), confidence=True)
     found = tally(predictions, grouping, categories, QUANTILES)
     values = np.concatenate([found.proportion[..., None], found.mean[..., None], found.quantiles], axis=-1)
@@ -166,6 +170,6 @@ def statistics_table(
         f"{name} (factor)" if name in TABLE_COLUMNS else name: np.array(levels, object)[codes[cell]]
         for name, levels, codes in zip(grouping.by, grouping.levels, grouping.codes.T, strict=True)
     }
-    count = grouping.total(found.count[:1])[0, cell, category].astype(int)
+    count = grouping.total(found.trials[:1])[0, cell, category].astype(int)
     own = np.array(categories.labels, object)[category], names[statistic], count, *band.at(cell, category, statistic)
     return pd.DataFrame(table | dict(zip(TABLE_COLUMNS, own, strict=True)))

@@ -14,6 +14,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from racefit.analysis.statistics import Band
 from racefit.data.trials import Trials
+from racefit.design.predictors import Indices, group_rows
 from racefit.errors import InputError
 from racefit.models.race import Floats
 from racefit.report import style
@@ -33,33 +34,49 @@ def wrapped(label: str, letters: int = 28, lines: int = 3) -> str:
     return textwrap.fill(printable, letters, max_lines=lines, placeholder="…")
 
 
+def cell_label(labels: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}: {level}" for name, level in labels.items() if level)
+
+
 def cell_title(labels: Mapping[str, str]) -> str:
     return "\n".join(wrapped(f"{name}: {level}", lines=2) for name, level in labels.items())
 
 
-def whom(trials: Trials, how: str = "mean of") -> str:
-    present = np.unique(trials.subject)
+def whom(trials: Trials, how: str = "mean of", members: Indices | None = None) -> str:
+    present = np.unique(trials.subject) if members is None else members
     return f"subject {trials.subjects[present[0]]}" if len(present) == 1 else f"{how} {len(present)} people"
 
 
-def columns_for(count: int) -> int:
+def _columns_for(count: int) -> int:
     if count > 12:
         return min(math.ceil(math.sqrt(count)), 6)
     return 2 if count == 4 else min(count, 4 if count in (7, 8) else 3)
 
 
-def grid(count: int, stack: int = 1, size: tuple[float, float] = PANEL) -> tuple[Figure, list[list[Axes]]]:
-    """`count` places, row by row, each a stack of axes. The result is indexed by height in the stack, then by place."""
+def _places(codes: Indices) -> tuple[Indices, int]:
+    """Each cell's place, row by row, and the number of columns. The first factor that fits runs across."""
+    for at in range(codes.shape[1] if codes.shape[1] > 1 else 0):
+        (column, columns), (row, rows) = (
+            group_rows(own.T, len(codes)) for own in (codes[:, [at]], np.delete(codes, at, 1))
+        )
+        if 1 < len(columns) <= 4 and len(rows) <= 6 and len(columns) * len(rows) == len(codes):
+            return row * len(columns) + column, len(columns)
+    return np.arange(len(codes)), _columns_for(len(codes))
+
+
+def grid(cells: Indices | int, stack: int = 1, size: tuple[float, float] = PANEL) -> tuple[Figure, list[list[Axes]]]:
+    """A stack of axes for each of the sorted `cells` (cell x factor). They are indexed by height, then by cell."""
+    count = cells if isinstance(cells, int) else len(cells)
     if count > MOST_PANELS:
         raise InputError(
             f"This figure would have {count} panels, and the limit is {MOST_PANELS}. Choose fewer factors or subjects."
         )
-    columns = columns_for(count)
+    order, columns = _places(np.arange(count)[:, None] if isinstance(cells, int) else cells)
     rows = math.ceil(count / columns) * stack
     figure = style.StyledFigure(figsize=(max(size[0] * columns + 0.5, style.LEAST_WIDTH_INCHES), size[1] * rows + 0.7))
     places = figure.add_gridspec(rows, columns)
     layers = [
-        [figure.add_subplot(places[at // columns * stack + height, at % columns]) for at in range(count)]
+        [figure.add_subplot(places[at // columns * stack + height, at % columns]) for at in order.tolist()]
         for height in range(stack)
     ]
     for axes in figure.axes:
@@ -68,9 +85,15 @@ def grid(count: int, stack: int = 1, size: tuple[float, float] = PANEL) -> tuple
     return figure, layers
 
 
-def share_y(panels: Sequence[Axes], label: str, limits: tuple[float, float] | None = None, time: bool = False) -> None:
-    """One scale for `panels`, labelled at the left. Times that span orders of magnitude get a logarithmic one."""
-    ends = np.array([axes.dataLim.intervaly for axes in panels])
+def share_y(
+    panels: Sequence[Axes],
+    label: str,
+    limits: tuple[float, float] | None = None,
+    time: bool = False,
+    among: Sequence[Axes] = (),
+) -> None:
+    """One scale for `panels`, wide enough for `among`. Times that span orders of magnitude get a logarithmic one."""
+    ends = np.array([axes.dataLim.intervaly for axes in (*panels, *among)])
     ends = ends[np.isfinite(ends).all(axis=1)]
     low, high = (ends.min(), ends.max()) if ends.size else (0.0, 1.0)
     logarithmic = time and high > WIDEST_LINEAR_RANGE * low > 0
@@ -89,8 +112,11 @@ def share_y(panels: Sequence[Axes], label: str, limits: tuple[float, float] | No
 
 def label_x(panels: Sequence[Axes], label: str) -> None:
     """Label the lowest panel of each column."""
-    for axes in panels[-columns_for(len(panels)) :]:
-        axes.set_xlabel(wrapped(label, 32))
+    places = sorted(
+        (place.num1, place.colspan.start, at) for at, axes in enumerate(panels) if (place := axes.get_subplotspec())
+    )
+    for at in {column: at for _, column, at in places}.values():
+        panels[at].set_xlabel(wrapped(label, 32))
 
 
 def label_levels(axes: Axes, levels: Sequence[str], inches: float, shown: bool = True) -> None:
@@ -102,19 +128,23 @@ def label_levels(axes: Axes, levels: Sequence[str], inches: float, shown: bool =
     axes.set_xlim(-0.5, len(levels) - 0.5)
 
 
+def segments(lower: Floats, upper: Floats) -> Floats:
+    """Three points for each interval, so that one line with gaps draws them all."""
+    return np.stack([lower, upper, np.full(len(lower), np.nan)], axis=1).ravel()
+
+
 def draw_points(axes: Axes, x: Floats, band: Band, index: int, joined: bool = True, width: float = 9) -> None:
     """The data as markers, over a bar for the 95% interval of the predictions and a line through their medians."""
     look = style.series(index)
-    gaps = np.full(len(x), np.nan)
-    ends = np.stack([np.repeat(x, 3), np.stack([band.lower, band.upper, gaps], axis=1).ravel()])
-    axes.plot(*ends, color=look["color"], alpha=0.3, linewidth=width, solid_capstyle="butt")
+    bars = segments(band.lower, band.upper)
+    axes.plot(x.repeat(3), bars, color=look["color"], alpha=0.3, linewidth=width, solid_capstyle="butt")
     line = look["linestyle"] if joined else "none"
     axes.plot(x, band.predicted, color=look["color"], linestyle=line, linewidth=0.9, marker="_", markersize=width)
     axes.plot(x, band.observed, **data_marks(index), zorder=3)
 
 
-def data_marks(index: int) -> dict[str, Any]:
-    return style.series(index) | {"linestyle": "none", "markersize": 4.5, "mec": style.INK, "mew": 0.5}
+def data_marks(index: int, **changes: Any) -> dict[str, Any]:
+    return style.series(index) | {"linestyle": "none", "markersize": 4.5, "mec": style.INK, "mew": 0.5} | changes
 
 
 def series_keys(labels: Sequence[str]) -> list[Key]:
@@ -126,8 +156,8 @@ def series_keys(labels: Sequence[str]) -> list[Key]:
 def prediction_keys(labels: Sequence[str], observed: bool = True) -> list[Key]:
     """A legend of these series, and of what the marks mean."""
     band = Patch(color=style.GREY, alpha=0.3, linewidth=0), Line2D([], [], color=style.GREY, linewidth=0.9)
-    series = [f"{label} (data)" if observed else label for label in labels] or ["data"] * observed
-    return [*series_keys(series), (band, "model: median, 95%")]
+    data = Line2D([], [], **(data_marks(0, color="white", mew=1) if labels else data_marks(0)))
+    return [*series_keys(labels), *[(data, "data")] * observed, (band, "model: median, 95%")]
 
 
 def finish(figure: Figure, heading: str, keys: Sequence[Key] = ()) -> Figure:

@@ -17,9 +17,11 @@ from racefit.report import canvas, style
 FASTEST = 0.01
 QUARTILES = (0.25, 0.5, 0.75)
 MOST_LEVELS = 64
-MOST_COLOURED = 8
+MOST_COLOURED = 6
 MOST_VECTOR_POINTS = 400
-QUANTILES_LABEL = "Response time (s):\n10%, 50% and 90%"
+LAYER_INCHES = {1: 2.5, 2: 2.1, 3: 1.75}
+MOST_TIME_LAYERS = 3
+FEWEST_TO_AVERAGE = 5
 
 
 class Layer(NamedTuple):
@@ -29,6 +31,7 @@ class Layer(NamedTuple):
     band: Band
     """Cell x series x line."""
     time: bool = True
+    first_series: int = 0
 
 
 def _along_first_factor(grouping: Grouping, layers: Sequence[Layer], series_factor: bool) -> Figure:
@@ -42,21 +45,26 @@ def _along_first_factor(grouping: Grouping, layers: Sequence[Layer], series_fact
     line = grouping.codes[:, 1] if series_factor else np.zeros(len(grouping), int)
     count = len(grouping.levels[1]) if series_factor else layers[0].band.observed.shape[1]
     inches = max(canvas.PANEL[0], 0.09 * len(levels) * (count + 2))
-    figure, rows = canvas.grid(len(first), len(layers), (inches, canvas.PANEL[1] * (1.2 if len(layers) == 1 else 1)))
-    inches = (figure.get_figwidth() - 0.8) / canvas.columns_for(len(first))
-    spacing, labels = min(0.14, 0.8 / count), grouping.labels
+    figure, rows = canvas.grid(grouping.codes[first, rest:], len(layers), (inches, LAYER_INCHES[min(len(layers), 3)]))
+    inches = inches if len(first) > 1 else figure.get_figwidth() - 0.8
+    spacing, labels = min(0.2, 0.07 * len(levels), 0.8 / count), grouping.labels
     for panels, layer in zip(rows, layers, strict=True):
         for place, axes in enumerate(panels):
-            for index in range(count if series_factor else layer.band.observed.shape[1]):
+            series = count if series_factor else layer.band.observed.shape[1]
+            for index in range(series):
                 cells = np.flatnonzero((facet == place) & (line == index * series_factor))
                 for stroke in range(layer.band.observed.shape[2]):
                     own = layer.band.at(cells, 0 if series_factor else index, stroke)
-                    at = x[cells] + spacing * (index - (count - 1) / 2)
-                    canvas.draw_points(axes, at, own, index, joined=grouping.by[:1] != ("subject",))
+                    at = x[cells].astype(float) + spacing * (index - (series - 1) / 2)
+                    canvas.draw_points(
+                        axes, at, own, layer.first_series + index, joined=grouping.by[:1] != ("subject",)
+                    )
             canvas.label_levels(axes, levels, inches, shown=panels is rows[-1])
             if panels is rows[0]:
                 axes.set_title(canvas.cell_title(dict(list(labels[first[place]].items())[rest:])))
-        canvas.share_y(panels, layer.label, time=layer.time)
+    for panels, layer in zip(rows, layers, strict=True):
+        alike = [axes for row, other in zip(rows, layers, strict=True) if other.time == layer.time for axes in row]
+        canvas.share_y(panels, layer.label, time=layer.time, among=alike)
     canvas.label_x(rows[-1], "".join(grouping.by[:1]))
     return figure
 
@@ -67,7 +75,7 @@ def _along_ratings(grouping: Grouping, categories: Categories, layers: Sequence[
     ticks = [*categories.ratings[::-1], *categories.ratings, *["–"] * (len(categories) - 2 * size)]
     sides = [np.arange(size), np.arange(size, 2 * size), *np.arange(2 * size, len(categories))[:, None]]
     inches = max(canvas.PANEL[0], 0.2 * len(ticks))
-    figure, rows = canvas.grid(len(grouping), len(layers), (inches, 1.8))
+    figure, rows = canvas.grid(grouping.codes, len(layers), (inches, 1.9))
     for panels, layer in zip(rows, layers, strict=True):
         for cell, (axes, labels) in enumerate(zip(panels, grouping.labels, strict=True)):
             for index, side in enumerate(sides):
@@ -81,23 +89,39 @@ def _along_ratings(grouping: Grouping, categories: Categories, layers: Sequence[
     return figure
 
 
+def _too_few_to_average(count: Floats, grouping: Grouping) -> bool:
+    """A person's quantiles of a trial or two all lie near their median, and so would the average of such quantiles."""
+    people = grouping.total((count > 0).astype(float))
+    common = ratio(grouping.total(count), grouping.total(count).sum(axis=-1, keepdims=True)) > 0.01
+    return bool((common & (grouping.total(count) < FEWEST_TO_AVERAGE * people))[0].any())
+
+
 @style.styled()
-def plot_quantiles(predictions: Predictions, by: list[str], outcome: str | None = None) -> Figure:
+def plot_quantiles(
+    predictions: Predictions, by: list[str], outcome: str | None = None, pooled: bool | None = None
+) -> Figure:
+    """Unless told, people are pooled rather than averaged if they have too few trials of some outcome."""
     trials = predictions.trials
-    grouping = Grouping.of(trials, by)
     categories = Categories.of(predictions.design, trials, chosen_outcome(trials, by, outcome), confidence=True)
-    found = tally(predictions, grouping, categories, QUANTILES)
-    layers = [
-        Layer("Proportion", Band.of(grouping.average(found.proportion[..., None])), time=False),
-        Layer(QUANTILES_LABEL, Band.of(grouping.average(found.quantiles[:, :, : len(categories.timed)]))),
-    ]
+    grouping = Grouping.of(trials, by, bool(pooled))
+    found, timed = tally(predictions, grouping, categories, QUANTILES), len(categories.timed)
+    if pooled is None and _too_few_to_average(found.trials[1 - predictions.has_data :, :, :timed][:1], grouping):
+        return plot_quantiles(predictions, by, outcome, pooled=True)
+    times = Band.of(grouping.average(found.quantiles[:, :, :timed]))
+    layers = [Layer("Proportion", Band.of(grouping.average(found.proportion[..., None])), time=False)]
+    if categories.ratings or timed > MOST_TIME_LAYERS:
+        layers.append(Layer(canvas.TIME, times))
+    else:
+        labels = [f"{canvas.wrapped(label, 20, 1)}:\nresponse time (s)" for label in categories.labels]
+        layers += [Layer(labels[at], times.at(slice(None), [at]), first_series=at) for at in range(timed)]
     if categories.ratings:
         figure = _along_ratings(grouping, categories, layers)
         series = [*categories.answers, *categories.labels[2 * len(categories.ratings) :]]
     else:
         figure, series = _along_first_factor(grouping, layers, series_factor=False), list(categories.labels)
+    whom = canvas.whom(trials, "all trials of" if pooled else "mean of")
     keys = canvas.prediction_keys(series, predictions.has_data)
-    return canvas.finish(figure, f"Proportions and quantiles: {canvas.whom(trials)}", keys)
+    return canvas.finish(figure, f"Proportions and 10, 50, 90% quantiles: {whom}", keys)
 
 
 def _main_proportion(predictions: Predictions, grouping: Grouping) -> tuple[str, Floats]:
@@ -107,7 +131,7 @@ def _main_proportion(predictions: Predictions, grouping: Grouping) -> tuple[str,
         predictions, grouping, Categories.of(predictions.design, trials, "accuracy" if scored else "response")
     )
     if scored:
-        return "Proportion correct", ratio(found.count[..., 0], found.count[..., :2].sum(axis=-1))
+        return "Proportion correct", ratio(found.trials[..., 0], found.trials[..., :2].sum(axis=-1))
     return canvas.wrapped(f"Proportion “{trials.responses[0]}”", 22, 2), found.proportion[..., 0]
 
 
@@ -148,17 +172,22 @@ def plot_people(predictions: Predictions, by: list[str]) -> Figure:
     times = tally(predictions, grouping, Categories.of(predictions.design, trials, "any"), QUARTILES).quantiles[:, :, 0]
     values = {f"Response time (s): {p:.0%}": times[..., at] for at, p in enumerate(QUARTILES)}
     values.update([_main_proportion(predictions, grouping)])
-    coloured, many = 1 < len(grouping) <= MOST_COLOURED, len(grouping.cell) > MOST_VECTOR_POINTS
+    # Colours stand for the last factors, as many as the palette allows.
+    first_coloured = next(
+        at for at in range(len(by) + 1) if len(np.unique(grouping.codes[:, at:], axis=0)) <= MOST_COLOURED
+    )
+    colour, examples = group_rows(grouping.codes.T[first_coloured:], len(grouping))
+    many = len(grouping.cell) > MOST_VECTOR_POINTS
     figure, (panels,) = canvas.grid(len(values), size=(2.7, 2.5))
     for axes, (label, own) in zip(panels, values.items(), strict=True):
         band = Band.of(own)
-        for index in range(len(grouping) if coloured else 1):
-            part = band.at(grouping.cell == index) if coloured else band
-            bars = np.stack([part.lower, part.upper, np.full(len(part.lower), np.nan)], axis=1).ravel()
-            marks = canvas.data_marks(index) | {"mew": 0, "alpha": 0.75, "markersize": 2.5 if many else 4}
+        for index in range(len(examples)):
+            part = band.at(colour[grouping.cell] == index)
+            bars = canvas.segments(part.lower, part.upper)
+            marks = canvas.data_marks(index, mew=0, alpha=0.75, markersize=2.5 if many else 4)
             axes.plot(part.observed.repeat(3), bars, color=marks["color"], alpha=0.3, linewidth=0.6, rasterized=many)
             axes.plot(part.observed, part.predicted, **marks, rasterized=many, zorder=3)
-        shown = np.concatenate([band.observed, band.predicted])
+        shown = np.concatenate(band[: 2 if many else None])
         low, high = np.nanmin(shown), np.nanmax(shown)
         margin = 0.1 * (high - low) or 0.05
         limits = low - margin, high + margin
@@ -167,6 +196,6 @@ def plot_people(predictions: Predictions, by: list[str]) -> Figure:
     for axes in panels[::2]:
         axes.set_ylabel("Predicted (median, 95%)")
     canvas.label_x(panels, "Observed")
-    cells = [", ".join(f"{name}: {level}" for name, level in labels.items()) for labels in grouping.labels]
+    cells = [canvas.cell_label(dict(list(grouping.labels[at].items())[first_coloured:])) for at in examples]
     heading = f"Predicted against observed: {canvas.whom(trials, 'each of')}"
-    return canvas.finish(figure, heading, canvas.series_keys(cells * coloured))
+    return canvas.finish(figure, heading, canvas.series_keys(cells if len(cells) > 1 else []))

@@ -1,15 +1,17 @@
 """Figures of the draws themselves: traces and pairs."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from racefit.analysis.grouping import Names, as_list, of_subjects
-from racefit.analysis.information import flat_draws
 from racefit.design.description import owner
 from racefit.design.predictors import Indices
 from racefit.errors import InputError, suggest
+from racefit.models.race import Floats
 from racefit.report import canvas, style
 from racefit.results.result import Result
 
@@ -25,11 +27,11 @@ def quantity_name(level: str, subject: str, coefficient: str) -> str:
     return f"{coefficient} ({LEVELS.get(level, f'subject {subject}')})"
 
 
-def _chosen(result: Result, subject: Names, parameters: Names, levels: list[str]) -> Indices:
-    """The subjects' quantities, or the population's at `levels`. `parameters` may also name single coefficients."""
+def _chosen(result: Result, subject: Names, parameters: Names) -> Indices:
+    """The subjects' quantities, or the population's. `parameters` may also name single coefficients."""
     table, trials = result.quantities, result.trials
     if subject is None and result.design.population.pooled:
-        table = table[table["level"].isin(levels)]
+        table = table[table["level"] != "individual"]
     else:
         table = table[table["subject"].isin(np.array(trials.subjects, object)[of_subjects(trials, subject)])]
     parameter = {
@@ -48,7 +50,7 @@ def _chosen(result: Result, subject: Names, parameters: Names, levels: list[str]
 def plot_traces(result: Result, subject: Names = None, parameters: Names = None) -> Figure:
     """Unless told which, the quantities that mixed worst."""
     ess, _, r_hat = result.run.diagnostics
-    chosen = _chosen(result, subject, parameters, list(LEVELS))
+    chosen = _chosen(result, subject, parameters)
     if parameters is None:
         among = np.arange(len(ess)) if subject is None else chosen
         failed = result.unconverged.index.to_numpy()
@@ -67,8 +69,9 @@ def plot_traces(result: Result, subject: Names = None, parameters: Names = None)
     return canvas.finish(figure, "Traces" + " that mixed worst" * (parameters is None) + ", on the link scale", keys)
 
 
-def _most_correlated(correlation: np.ndarray) -> list[int]:
+def _most_correlated(draws: Floats) -> list[int]:
     """The most correlated pair, joined one at a time by whichever is most correlated with any so far."""
+    correlation = np.atleast_2d(np.corrcoef(draws.T))
     strength = np.nan_to_num(np.abs(correlation)) - 2 * np.eye(len(correlation))
     chosen = [int(strength.max(axis=1).argmax())]
     while len(chosen) < min(USUAL_PAIRS, len(correlation)):
@@ -78,24 +81,25 @@ def _most_correlated(correlation: np.ndarray) -> list[int]:
 
 @style.styled()
 def plot_pairs(result: Result, subject: Names = None, parameters: Names = None) -> Figure:
-    """Population means, or a subject's coefficients: unless told which, those that trade off most."""
-    if subject is None and not result.design.population.pooled:
-        subject = result.design.subjects[0]
-    if len(as_list(subject)) > 1:
-        raise InputError("Pairs are drawn for one subject at a time.")
-    chosen = _chosen(result, subject, parameters, ["group_mean"])
-    if len(chosen) < 2 or (parameters is not None and len(chosen) > MOST_PAIRS):
-        raise InputError(f"Pairs take from 2 to {MOST_PAIRS} coefficients, not {len(chosen)}.")
+    """Coefficients averaged over the chosen subjects: unless told which, those that trade off most.
+
+    The population's means would hide these trade-offs, as they are uncertain mainly because people differ.
+    """
+    chosen = of_subjects(result.trials, subject)
+    own = _chosen(result, result.design.subjects[0], parameters) - result.population.shape[1]
+    if len(own) < 2 or (parameters is not None and len(own) > MOST_PAIRS):
+        raise InputError(f"Pairs take from 2 to {MOST_PAIRS} coefficients, not {len(own)}.")
+    draws = np.einsum("dsc,s->dc", result.individual, chosen / chosen.sum())
     if parameters is None:
-        chosen = chosen[_most_correlated(np.corrcoef(flat_draws(result)[:, chosen].T))]
-    table, size = result.quantities.iloc[chosen], len(chosen) - 1
-    draws = flat_draws(result)[:, chosen] / table["scale"].to_numpy()
+        own = own[_most_correlated(draws)]
+    table, size = result.quantities.iloc[own + result.population.shape[1]], len(own) - 1
+    draws = draws[:, own] / table["scale"].to_numpy()
     correlation, points = np.corrcoef(draws.T), draws[:: -(-len(draws) // PAIR_POINTS)]
     labels = [canvas.wrapped(label.replace(",", ", ").replace("[", " ["), 22, 4) for label in table["coefficient"]]
     inches = max(1.6 * size + 0.9, style.LEAST_WIDTH_INCHES)
     figure = style.StyledFigure(figsize=(inches, inches))
     places = figure.add_gridspec(size, size)
-    for row, column in zip(*np.tril_indices(size), strict=True):
+    for column, row in combinations_with_replacement(range(size), 2):
         axes = figure.add_subplot(places[row, column])
         axes.plot(points[:, column], points[:, row + 1], "o", markersize=2.2, mew=0, alpha=0.4)
         axes.set_title(f"r = {correlation[column, row + 1]:.2f}".replace("-", "−"), fontsize=9, pad=2)
@@ -105,5 +109,5 @@ def plot_pairs(result: Result, subject: Names = None, parameters: Names = None) 
                 axis.set_label_text(labels[at], fontsize=9)
             else:
                 axis.set_ticks([])
-    whom = "population means" if subject is None else f"subject {as_list(subject)[0]}"
+    whom = canvas.whom(result.trials, members=np.flatnonzero(chosen))
     return canvas.finish(figure, f"Pairs of draws: {whom}, on the link scale")

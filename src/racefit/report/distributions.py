@@ -28,16 +28,14 @@ def plot_cdf(predictions: Predictions, by: list[str], outcome: str | None = None
     trials = predictions.trials
     grouping, times = Grouping.of(trials, by), _times(predictions)
     categories = Categories.of(predictions.design, trials, chosen_outcome(trials, by, outcome))
-    figure, (panels,) = canvas.grid(len(grouping))
+    figure, (panels,) = canvas.grid(grouping.codes)
     band = Band.of(defective_cdfs(predictions, grouping, categories, times))
     for cell, (axes, labels) in enumerate(zip(panels, grouping.labels, strict=True)):
         for category in categories.timed:
             own, look = band.at(cell, category), style.series(category)
             axes.fill_between(times, own.lower, own.upper, color=look["color"], alpha=0.3, linewidth=0)
             axes.plot(times, own.predicted, color=look["color"], linestyle=look["linestyle"], linewidth=0.9)
-            axes.plot(
-                times[::MARK_EVERY], own.observed[::MARK_EVERY], **canvas.data_marks(category) | {"markersize": 3.5}
-            )
+            axes.plot(times[::MARK_EVERY], own.observed[::MARK_EVERY], **canvas.data_marks(category, markersize=3.5))
         axes.set_title(canvas.cell_title(labels))
     canvas.share_y(panels, "Cumulative proportion", (-0.03, 1.03))
     canvas.label_x(panels, canvas.TIME)
@@ -52,7 +50,7 @@ def plot_conditional_accuracy(predictions: Predictions, by: list[str], outcome: 
         raise InputError("With a single response there is no accuracy to plot.")
     outcome = chosen_outcome(trials, by, outcome or ("accuracy" if is_scored(trials) else "response"))
     grouping, categories = Grouping.of(trials, by), Categories.of(predictions.design, trials, outcome)
-    figure, (panels,) = canvas.grid(len(grouping))
+    figure, (panels,) = canvas.grid(grouping.codes)
     times, shares = conditional_proportions(predictions, grouping, categories, SPEED_BINS)
     time, share = Band.of(times), Band.of(shares)
     shown = categories.timed[: 1 if len(categories.timed) == 2 else None]
@@ -63,6 +61,9 @@ def plot_conditional_accuracy(predictions: Predictions, by: list[str], outcome: 
             axes.plot(at, own.predicted, color=look["color"], linestyle=look["linestyle"], linewidth=0.9)
             axes.plot(time.observed[cell], own.observed, **canvas.data_marks(category))
         axes.set_title(canvas.cell_title(labels))
+    left, right = np.array([axes.get_xlim() for axes in panels]).T
+    for axes in panels:
+        axes.set_xlim(left.min(), right.max())
     names = [categories.labels[category] for category in shown]
     what = f"Proportion {names[0]}" if outcome == "accuracy" else f"Proportion “{names[0]}”"
     canvas.share_y(panels, canvas.wrapped(what, 22, 2) if len(names) == 1 else "Proportion")

@@ -11,6 +11,7 @@ from racefit.design.design import Design
 from racefit.design.formula import term_name
 from racefit.design.listing import coefficient_table
 from racefit.inference.accuracy import EXACT
+from racefit.models.race import Parameter
 from racefit.results.result import Result
 
 LINKS = {"log": "log", "logit": "logit", "atanh": "Fisher z", "ordered": "ordered logit", "identity": "natural"}
@@ -27,18 +28,24 @@ REFERENCES = {
     "Gelman et al., 1996": "Gelman, A., Meng, X.-L., & Stern, H. (1996). Posterior predictive assessment of model "
     "fitness via realized discrepancies. Statistica Sinica, 6, 733–760.",
 }
+PRIORS_ON = {"prior": "population means", "prior on SD": "population SDs"}
 SAMPLERS = {
     "hmc": ("Hamiltonian Monte Carlo (Neal, 2011)", "chain"),
     "de": ("differential-evolution MCMC (Turner et al., 2013)", "ensemble"),
 }
 
 
-def _joined(items: list[str]) -> str:
+def joined(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def plain_description(parameter: Parameter) -> str:
+    """Without any aside in brackets."""
+    return parameter.description.partition(" (")[0]
 
 
 def _citation(reference: str) -> str:
@@ -66,18 +73,16 @@ def _data(result: Result) -> list[str]:
     if trials.rt_range:
         low, high = trials.rt_range
         kept = f"from {low:g} to {high:g} s" if np.isfinite(high) else f"from {low:g} s up"
-        lines.append(
-            f"Times {kept} were kept, {'with' if settings.correct_truncation else 'without'} a correction of the likelihood for this truncation."
-        )
+        corrected = "corrected" if settings.correct_truncation else "not corrected"
+        lines.append(f"Times {kept} were kept, and the likelihood was {corrected} for this truncation.")
     if is_screened(design):
         lines.append(
-            "Each participant's times were screened with far-out fences, on 1/RT for anticipations and on log RT for pauses."
+            "Each participant's times were screened with far-out fences: on 1/RT for anticipations, "
+            "and on log RT for pauses."
         )
     if len(lost := trials.excluded.groupby("reason")["count"].sum()):
         reasons = "; ".join(f"{reason}: {count:,}" for reason, count in lost.items())
-        lines.append(
-            f"In all, {counted(int(lost.sum()), 'row')} of the data {'was' if lost.sum() == 1 else 'were'} left out ({reasons})."
-        )
+        lines.append(f"We left out {counted(int(lost.sum()), 'row')} of the data ({reasons}).")
     if missed := int((trials.response == MISSED).sum()):
         lines.append(f"Trials without a response by the deadline ({missed:,}) were treated as censored.")
     return lines
@@ -88,20 +93,21 @@ def _model(design: Design) -> list[str]:
     clauses = []
     for name, own in design.parameters.items():
         terms = [term_name(term).replace(":", " × ") for term in description.formulas[name] if term]
-        varied = f"varied with {_joined(terms)}" if terms else "was the same in all conditions"
-        clauses.append(f"{name} ({own.parameter.description}; {LINKS[own.link]} scale) {varied}")
+        varied = f"varied with {joined(terms)}" if terms else "was the same in all conditions"
+        clauses.append(f"{name} ({plain_description(own.parameter)}; {LINKS[own.link]} scale) {varied}")
     lines = [f"Of the parameters, {'; '.join(clauses)}."]
     fixed = [f"{name} = {', '.join(f'{x:g}' for x in value)}" for name, value in description.constants.items()]
     if fixed := fixed + [f"{name} = {value:g}" for name, value in description.spec.fixed.items()]:
-        lines.append(f"We fixed {_joined(fixed)}.")
+        lines.append(f"We fixed {joined(fixed)}.")
     each = f"Each participant had {counted(len(design.coefficients), 'coefficient')}"
     if not population.pooled:
         return [*lines, f"{each}, estimated without pooling."]
-    shape = "independent normal distributions" + ", truncated at zero for positive parameters" * bool(
-        population.positive.any()
-    )
+    shape = "independent normal distributions"
+    if population.positive.any():
+        shape += ", truncated at zero for positive parameters"
     if population.lkj is not None:
-        shape = f"a multivariate normal distribution, with an LKJ({population.lkj:g}) prior on its correlations (Lewandowski et al., 2009)"
+        prior = f"an LKJ({population.lkj:g}) prior on its correlations (Lewandowski et al., 2009)"
+        shape = f"a multivariate normal distribution, with {prior}"
     by = description.spec.population.sd_by
     return [*lines, f"{each}, drawn from {shape}." + f" Their SDs differed by {by}." * bool(by)]
 
@@ -117,14 +123,8 @@ def _priors(design: Design) -> str:
         alike, users = table[column].groupby(names).transform("nunique") == 1, defaultdict(list)
         for prior, name, label, shared in zip(table[column], names, table["coefficient"], alike, strict=True):
             users[prior].append(name if shared else label)
-        what = (
-            "coefficients"
-            if not design.population.pooled
-            else "population means"
-            if column == "prior"
-            else "population SDs"
-        )
-        listed = "; ".join(f"{prior} for {_joined(list(dict.fromkeys(own)))}" for prior, own in users.items())
+        what = PRIORS_ON[column] if design.population.pooled else "coefficients"
+        listed = "; ".join(f"{prior} for {joined(list(dict.fromkeys(own)))}" for prior, own in users.items())
         sentences.append(f"Priors on the {what} were {listed}.")
     return " ".join(sentences + ["Priors on slopes are per SD of their covariate."] * bool(design.standards))
 
@@ -133,9 +133,7 @@ def _sampling(result: Result, simulated: int) -> list[str]:
     run = result.run
     chains, draws, _ = run.draws.shape
     if run.settings.prior_only:
-        return [
-            f"We drew {chains * draws:,} independent samples from the priors, and simulated {simulated} data sets from them."
-        ]
+        return [f"We drew {chains * draws:,} samples from the priors, and simulated {simulated} data sets from them."]
     (sampler, chain), (ess, _, r_hat) = SAMPLERS[run.settings.sampler], run.diagnostics
     lines = [
         f"We sampled the posterior by {sampler}, keeping {draws:,} draws from each of {counted(chains, chain)} after "

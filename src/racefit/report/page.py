@@ -3,11 +3,14 @@
 import base64
 import re
 import warnings
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from racefit.analysis.grouping import usual_factors
 from racefit.analysis.information import information_table
@@ -22,19 +25,18 @@ from racefit.report import style, tables, verdict
 from racefit.report.methods import counted, methods
 from racefit.report.plots import plot
 from racefit.results.cells import cells_table
+from racefit.results.folder import is_report
 from racefit.results.result import Result
 from racefit.results.summary import summary_table
 
-SIGNATURE = b'<meta name="generator" content="racefit">'
 MOST_LEFT_OUT_FIGURES = 2
 RASTER_DPI = 150
 NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 CAPTIONS = {
-    "parameters": "Violins are posteriors on the natural scale. Dots are each person's posterior median.",
+    "parameters": "Parameters on their natural scale. A violin's thickness shows how probable each value is.",
     "cdf": "The proportion of trials with each outcome by a given time. Each curve levels off at that outcome's share.",
     "quantiles": "How often each outcome occurs, and the 10%, 50% and 90% quantiles of its response times.",
-    "means": "Mean response time, and how often people answer correctly or give the first response.",
-    "conditional_accuracy": "Each person's responses are cut into fifths by speed. Fast or slow errors show as a slope.",
+    "conditional_accuracy": "Each person's responses are cut into fifths by speed. Fast or slow errors give a slope.",
     "fastest": "The leading edge of the distribution, which tests the non-decision time and the thresholds.",
     "people": "One point for each person and cell. The model describes those whose bars cross the diagonal.",
     "zroc": "Hit against false-alarm rates at each level of confidence, in z units: data over predictions.",
@@ -42,7 +44,7 @@ CAPTIONS = {
     "balance": "How far the loser is from its threshold when the race ends, which is what decides confidence.",
     "priors": "A posterior nearly as wide as its prior was hardly informed by the data. Heights are scaled alike.",
     "traces": "Chains that have converged overlap and show no drift.",
-    "pairs": "The coefficients that trade off most. Where r is near ±1, the data fix only their combination.",
+    "pairs": "The coefficients that trade off most within people. Near r = ±1, the data fix only a combination.",
 }
 
 
@@ -53,6 +55,14 @@ class Picture(NamedTuple):
     inches: tuple[float, float]
 
 
+def _svg(figure: Figure) -> bytes:
+    # A figure that is already laid out is drawn once rather than twice.
+    with style.styled():
+        ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    return NOT_XML.sub(b" ", style.render(figure, "svg", RASTER_DPI))
+
+
 def _pictures(result: Result, *kinds: str, note: str = "", **options: Any) -> list[Picture]:
     """Those of the figures that apply to this fit."""
     pictures = []
@@ -61,7 +71,7 @@ def _pictures(result: Result, *kinds: str, note: str = "", **options: Any) -> li
             figure = plot(result, kind, **options)
         except InputError:
             continue
-        svg = base64.b64encode(NOT_XML.sub(b" ", style.render(figure, "svg", RASTER_DPI))).decode()
+        svg = base64.b64encode(_svg(figure)).decode()
         size = figure.get_figwidth(), figure.get_figheight()
         pictures.append(Picture(kind, note + CAPTIONS[kind], f"data:image/svg+xml;base64,{svg}", size))
     return pictures
@@ -72,7 +82,10 @@ def _prediction_pictures(result: Result, misfit: Misfit | None) -> list[Picture]
     if misfit:
         ignored = dict.fromkeys(by[0] for by in misfit.table["by"][misfit.table["left_out"]])
         for name in list(ignored)[:MOST_LEFT_OUT_FIGURES]:
-            by = [name, *usual_factors(result.design, result.trials, most=3)]
+            by = [
+                name,
+                *(other for other in usual_factors(result.design, result.trials, most=3) if other != "stimulus"),
+            ]
             pictures += _pictures(result, "quantiles", note=f"By {name}, which the model leaves out. ", by=by)
     pictures += _pictures(result, "cdf", "quantiles")
     return pictures + (_pictures(result, "conditional_accuracy", "fastest", "people") if misfit else [])
@@ -93,9 +106,14 @@ def _confidence(result: Result) -> dict[str, Any]:
 
 def render_report(result: Result) -> str:
     design, trials, prior_only = result.design, result.trials, result.run.settings.prior_only
-    predictions, seen = predictions_of(result), overview(trials)
+    predictions, seen = (
+        predictions_of(result),
+        overview(replace(trials, factors=trials.factors[list(design.description.needs.factors)])),
+    )
     findings, misfit = [verdict.convergence(result)], None
-    if not prior_only:
+    if prior_only:
+        findings.append(verdict.prior_predictions(predictions))
+    else:
         misfit = find_misfit(predictions)
         findings += [verdict.fit_to_data(misfit), verdict.information(information_table(result))]
     text, references = methods(result, predictions.draws)
@@ -109,6 +127,7 @@ def render_report(result: Result) -> str:
         findings=findings,
         trials=trials,
         unit=UNIT_NAMES[trials.rt_unit],
+        missed=int(seen.subjects["missed"].sum()),
         at_chance=verdict.some(seen.at_chance, 24),
         data_tables=tables.data_tables(seen),
         estimate_pictures=_pictures(result, "parameters"),
@@ -129,10 +148,8 @@ def write_report(result: Result, path: Path, overwrite: bool = False) -> None:
     """An earlier report is replaced; any other file only with `overwrite`."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file for the report, such as {path / 'report.html'}.")
-    if path.exists() and not overwrite:
-        with path.open("rb") as file:
-            if SIGNATURE not in file.read(1000):
-                raise InputError(f"{path} exists and is not a racefit report. Choose another name, or overwrite it.")
+    if path.exists() and not (overwrite or is_report(path)):
+        raise InputError(f"{path} exists and is not a racefit report. Choose another name, or overwrite it.")
     with warnings.catch_warnings():
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", "Glyph .* missing from font")

@@ -44,6 +44,7 @@ _SETTINGS: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # Placing titles automatically takes a tenth of the time to draw.
     "axes.edgecolor": GREY,
     "axes.labelcolor": INK,
     "axes.spines.top": False,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from racefit.analysis.misfit import Misfit
 from racefit.data.overview import Overview
+from racefit.report.canvas import cell_label
 from racefit.report.chains import LEVELS
 from racefit.report.verdict import statistic_name
 from racefit.results.cells import OWN_COLUMNS
@@ -34,8 +35,14 @@ class Table(NamedTuple):
     """Whether it starts closed on a screen."""
 
 
-def _number(value: float) -> str:
-    text = "" if np.isnan(value) else f"{value:.3f}" if 0.01 <= abs(value) < 1000 else f"{value:.3g}"
+def _number(value: float, small: bool) -> str:
+    text = (
+        ""
+        if np.isnan(value)
+        else f"{value:.3g}"
+        if (small and abs(value) < 0.1) or abs(value) >= 1e4
+        else f"{value:.3f}"
+    )
     return text.replace("-", "−", text.startswith("-"))
 
 
@@ -44,9 +51,15 @@ def table(caption: str, frame: pd.DataFrame, folded: bool = False, most: int = M
     if len(frame) > most:
         caption += f" (the first {most} of {len(frame):,} rows)"
     headings, numeric, columns = [], [], []
-    for name, column in frame.head(most).items():
+    frame = frame.head(most)
+    # A row of tiny numbers, such as a slope per millisecond, keeps its significant digits.
+    tiny = frame.select_dtypes(float).drop(columns="r_hat", errors="ignore").abs().max(axis="columns") < 0.1
+    for name, column in frame.items():
         kind = column.dtype.kind
-        cells = [_number(x) if kind == "f" else f"{x:,}" if kind in "iu" else str(x) for x in column]
+        cells = [
+            _number(x, small) if kind == "f" else f"{x:,}" if kind in "iu" else str(x)
+            for x, small in zip(column, tiny, strict=True)
+        ]
         if any(cells):
             headings.append(HEADINGS.get(str(name), str(name)))
             numeric.append(kind in "fiu")
@@ -64,17 +77,11 @@ def data_tables(seen: Overview) -> list[Table]:
     return [*tables, table("Each subject's trials", subjects.rename(columns=times), folded=True)]
 
 
-def _cell_labels(cells: pd.DataFrame) -> list[str]:
-    factors = [name for name in cells if name not in OWN_COLUMNS]
-    return [
-        ", ".join(f"{name}: {level}" for name, level in zip(factors, row, strict=True) if level)
-        for row in cells[factors].to_numpy()
-    ]
-
-
 def estimate_tables(result: Result, cells: pd.DataFrame, summary: pd.DataFrame) -> list[Table]:
     pooled, alone = result.design.population.pooled, len(result.design.subjects) == 1
-    cells = cells.assign(cell=_cell_labels(cells))[["parameter", "subject", "cell", *OWN_COLUMNS[2:]]]
+    factors = [name for name in cells.columns if name not in OWN_COLUMNS]
+    labels = [cell_label(dict(zip(factors, row, strict=True))) for row in cells[factors].to_numpy()]
+    cells = cells.assign(cell=labels)[["parameter", "subject", "cell", *OWN_COLUMNS[2:]]]
     people, tables = cells[cells["subject"] != ""], []
     if pooled:
         tables.append(table("The population's median person, on the natural scale", cells[cells["subject"] == ""]))

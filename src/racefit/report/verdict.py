@@ -4,14 +4,21 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from racefit.analysis.grouping import CORRECT, ERROR
-from racefit.analysis.information import CONFLICT_TAIL
+from racefit.analysis.grouping import CORRECT, ERROR, Categories, Grouping
+from racefit.analysis.information import CONFLICT, HARDLY, LOOSELY
 from racefit.analysis.misfit import Misfit
+from racefit.analysis.predictions import Predictions
+from racefit.analysis.statistics import Band, tally
+from racefit.report.methods import joined
 from racefit.results.result import Result
 
 MOST_SENTENCES = 5
 MOST_NAMED = 8
-STATISTICS = {"rt_q10": "10% quantile", "rt_q50": "median", "rt_q90": "90% quantile"}
+GRADES = {
+    HARDLY: ("hardly", "Such estimates lean on their priors."),
+    LOOSELY: ("only loosely", "Interpret such estimates with care."),
+}
+STATISTICS = {"rt_q10": "10% RT quantile", "rt_q50": "median RT", "rt_q90": "90% RT quantile"}
 
 
 class Finding(NamedTuple):
@@ -22,7 +29,7 @@ class Finding(NamedTuple):
 
 
 def some(names: list[str], most: int = MOST_NAMED) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+    return joined([*names[:most], f"{len(names) - most} more"] if len(names) > most else names)
 
 
 def convergence(result: Result) -> Finding:
@@ -34,22 +41,23 @@ def convergence(result: Result) -> Finding:
         return Finding("convergence", "good", "The sampler converged.", [figures])
     if result.unconverged.empty:
         return Finding("convergence", "bad", "Convergence could not be checked.", [text])
-    advice = f"Do not report these estimates. Fit again with --max-draws {4 * result.run.draws.shape[1]}, or simplify the model."
+    longer = 2 * result.run.draws.shape[1]
+    advice = f"Do not report these estimates. Fit again with --max-draws {longer}, or simplify the model."
     return Finding("convergence", "bad", "The sampler did not converge.", [figures, advice])
 
 
 def statistic_name(outcome: str, statistic: str) -> str:
     outcome = {CORRECT: "correct responses", ERROR: "errors"}.get(outcome, f"“{outcome}”")
-    return f"proportion of {outcome}" if statistic == "proportion" else f"{STATISTICS[statistic]} time of {outcome}"
+    return f"proportion of {outcome}" if statistic == "proportion" else f"{STATISTICS[statistic]} of {outcome}"
 
 
 def _example(row: "pd.Series[Any]") -> str:
     numbers = row[["observed", "predicted", "q2.5", "q97.5"]]
-    seen, expected, low, high = (f"{x:.1%}" if row["statistic"] == "proportion" else f"{x:.3f} s" for x in numbers)
-    return (
-        f"{f'with {cell}, ' if (cell := row['cell']) else ''}the {statistic_name(row['outcome'], row['statistic'])} "
-        f"is {seen}, but the model predicts {expected} ({low} to {high})."
-    )
+    form = "{:.1%}" if row["statistic"] == "proportion" else "{:.3f}\N{NO-BREAK SPACE}s"
+    seen, expected, low, high = map(form.format, numbers)
+    where = f"with {row['cell']}" if row["cell"] else "over all trials"
+    what = statistic_name(row["outcome"], row["statistic"])
+    return f"{where}, the {what} is {seen}, but the model predicts {expected} ({low} to {high})."
 
 
 def _sentence(rows: pd.DataFrame) -> str:
@@ -60,7 +68,7 @@ def _sentence(rows: pd.DataFrame) -> str:
     if worst["by"] == ("subject",):
         people = some([cell.removeprefix("subject = ") for cell in cells])
         return f"It misses {len(cells)} {'person' if len(cells) == 1 else 'people'} ({people}): {_example(worst)}"
-    return f"{'By ' + ' × '.join(worst['by']) if worst['by'] else 'Over all trials'}: {_example(worst)}"
+    return (example := _example(worst))[0].upper() + example[1:]
 
 
 def fit_to_data(misfit: Misfit) -> Finding:
@@ -88,27 +96,34 @@ def fit_to_data(misfit: Misfit) -> Finding:
 
 
 def information(table: pd.DataFrame) -> Finding:
-    """From `information_table`. Without pooling, a coefficient is judged by its median over subjects."""
-    means = table[table["level"] != "group_sd"].groupby("coefficient", sort=False)[["width", "prior_tail", "informed"]]
-    typical = means.median()
-    weak = typical[typical["informed"] < 0.5].sort_values("width", ascending=False)
-    details = []
-    if len(weak):
-        widths = [f"{name} ({width:.0%})" for name, width in weak["width"].items()]
-        details.append(
-            f"Width of the posterior, as a share of the prior's: {some(widths)}. These estimates lean on their priors."
-        )
-    if conflicts := list(typical.index[typical["prior_tail"] < CONFLICT_TAIL]):
-        details.append(
-            f"The data lie far out in the prior for {some(conflicts)}. Check that the prior suits this task."
-        )
-    if len(weak):
-        return Finding("information", "warning", f"Hardly informed by the data: {some(list(weak.index))}.", details)
-    if conflicts:
-        return Finding(
-            "information", "warning", "The data informed every parameter, but disagree with a prior.", details
-        )
-    widest = (
-        f"The widest posterior, of {typical['width'].idxmax()}, is {typical['width'].max():.0%} as wide as its prior."
-    )
+    """From `information_table`. Without pooling, the subject with the median width speaks for a coefficient."""
+    ordered = table[table["level"] != "group_sd"].sort_values("width", ascending=False, kind="stable")
+    own = ordered.groupby("coefficient")
+    typical = ordered[own.cumcount() == own["width"].transform("size") // 2]
+    answers, details = [], []
+    for grade, (how, advice) in GRADES.items():
+        if len(rows := typical[typical["informed"] == grade]):
+            widths = [f"{name} ({width:.0%})" for name, width in rows[["coefficient", "width"]].to_numpy()]
+            answers.append(f"{how} informed {some(list(rows['coefficient']), 4)}")
+            details.append(f"Width of the posterior, as a share of the prior's: {some(widths)}. {advice}")
+    if conflicts := list(typical["coefficient"][typical["informed"] == CONFLICT]):
+        answers.append(f"went against the prior for {some(conflicts, 4)}")
+        details.append(f"The posterior lies far out in the prior for {some(conflicts)}. Check that it suits this task.")
+    if answers:
+        return Finding("information", "warning", f"The data {', and '.join(answers)}.", details)
+    name, width = typical[["coefficient", "width"]].iloc[0]
+    widest = f"The widest posterior, of {name}, is {width:.0%} as wide as its prior."
     return Finding("information", "good", "The data informed every parameter.", [widest])
+
+
+def prior_predictions(predictions: Predictions) -> Finding:
+    design, trials = predictions.design, predictions.trials
+    everything = Grouping.of(trials, [], pooled=True)
+    median = Band.of(tally(predictions, everything, Categories.of(design, trials, "any"), [0.5]).quantiles[:, 0, 0, 0])
+    details = [
+        f"The median RT is {median.observed:.3g} s in the data, and from {median.lower:.3g} to {median.upper:.3g} s "
+        "in 95% of the simulated experiments."
+    ]
+    if median.lower <= median.observed <= median.upper:
+        return Finding("misfit", "good", "The priors allow response times like the data's.", details)
+    return Finding("misfit", "warning", "The priors expect other response times than the data's.", details)
