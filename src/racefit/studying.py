@@ -81,7 +81,7 @@ def _run(kind: type[Kind], jobs: Sequence[Job], execution: Execution, running: R
 
 
 def _description(model: Any) -> Description:
-    return model.design.description if isinstance(model, Fit) else model.description  # type: ignore[no-any-return]
+    return model.design.description if isinstance(model, Fit) else model.description
 
 
 def _named(models: Any) -> dict[str, Any]:
@@ -110,7 +110,7 @@ def _lent(source: Source, models: Iterable[Any]) -> Source:
 
 
 def _grid(sizes: Sizes) -> Grid:
-    return (list(dict.fromkeys(sizes)) or [None]) if np.iterable(sizes) and not isinstance(sizes, str) else [sizes]  # type: ignore[arg-type, list-item]
+    return (list(dict.fromkeys(sizes)) or [None]) if np.iterable(sizes) and not isinstance(sizes, str) else [sizes]
 
 
 def recover(
@@ -145,9 +145,7 @@ def recover(
     fitted = {name: _description(rival) for name, rival in rivals.items()} or {"": source.description}
     grids = [_grid(sizes) for sizes in (subjects, trials, levels)]
     execution = _execution(runs, len(fitted) * prod(map(len, grids)), running)
-    return _run(
-        Recovery, recovery_jobs(_lent(source, rivals.values()), fitted, *grids, settings=settings), execution, running
-    )
+    return _run(Recovery, recovery_jobs(_lent(source, rivals.values()), fitted, settings, *grids), execution, running)
 
 
 def crossfit(

@@ -67,10 +67,10 @@ def _spread(items: list[str] | None) -> float | dict[str, float] | None:
         raise InputError("--sd takes one number, or one for each parameter: --sd v=0.3 --sd t0=0.1.") from None
 
 
-def _layout(design: Path | None, factors: list[str] | None, groups: list[str] | None) -> dict[str, Any]:
+def _layout(design: Path | None, factors: list[str] | None, groups: list[str] | None, **others: Any) -> dict[str, Any]:
     if design and factors:
         raise InputError("Give either --design or --factor, not both.")
-    return {"design": design or _factors("--factor", factors), "groups": _factors("--group", groups)}
+    return {"design": design or _factors("--factor", factors), "groups": _factors("--group", groups), **others}
 
 
 def simulate(
@@ -102,7 +102,7 @@ def simulate(
             raise InputError(f"{path} is named twice. Choose another file for the output.")
         if path.exists() and not overwrite:
             raise InputError(f"{path} exists. Choose another name, or replace it with --overwrite.")
-    options = _layout(design, factors, groups) | {"sd": _spread(sd), "people": people, "estimate": estimate}
+    options = _layout(design, factors, groups, sd=_spread(sd), people=people, estimate=estimate)
     tables = racefit.simulate(model, values, subjects=subjects, trials=trials, seed=seed, truth=True, **options)
     for path, table in zip(paths, tables, strict=False):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -158,8 +158,8 @@ def recover(
 ) -> None:
     """Simulate, refit, and compare the estimates with the truth. Run it again after an interruption, and it resumes."""
     sizes = {"subjects": subjects, "trials": trials, "levels": levels}
-    options = {name: _sizes(f"--{name}", text) for name, text in sizes.items()} | _layout(design, factors, groups)
-    options |= {"sd": _spread(sd), "people": people, "estimate": estimate, "fit_with": fit_with}
+    options = _layout(design, factors, groups, sd=_spread(sd), people=people, estimate=estimate, fit_with=fit_with)
+    options.update((name, _sizes(f"--{name}", text)) for name, text in sizes.items())
     _finish(racefit.recover(model, values, **options, **_running(context)), output)
 
 
@@ -192,7 +192,7 @@ def crossfit(
     entries = [(path, left.pop(0)) if left and path.suffix.lower() == ".toml" else path for path in models]
     if left:
         raise InputError(f"There is no model file (.toml) for the values {left[0]}.")
-    options = _layout(design, factors, groups) | {"sd": _spread(sd), "people": people, "estimate": estimate}
+    options = _layout(design, factors, groups, sd=_spread(sd), people=people, estimate=estimate)
     _finish(racefit.crossfit(entries, subjects=subjects, trials=trials, **options, **_running(context)), output)
 
 
@@ -219,7 +219,7 @@ def calibrate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate from the priors, refit, and test whether the true values' ranks are uniform."""
-    options = _layout(design, factors, groups) | {"levels": levels, "fit_with": fit_with}
+    options = _layout(design, factors, groups, levels=levels, fit_with=fit_with)
     _finish(racefit.calibrate(model, subjects=subjects, trials=trials, **options, **_running(context)), output)
 
 

@@ -33,6 +33,10 @@ def _wrapped(label: str) -> str:
     return label.replace(",", ",\n", 1) if len(label) > 26 else label
 
 
+def _line(index: int) -> dict[str, Any]:
+    return series(index) | {"marker": ""}
+
+
 def _point(index: int) -> dict[str, Any]:
     return series(index) | {"linestyle": "none"}
 
@@ -154,10 +158,10 @@ def plot_cdfs(study: CrossfitStudy, simulated: str) -> Figure:
                 fontsize=8,
             )
             for name, curve in curves.groupby("fitted", sort=False):
-                axis.plot(curve["rt"], curve["predicted"], **series(fitted.index(str(name))) | {"marker": ""})
+                axis.plot(curve["rt"], curve["predicted"], **_line(fitted.index(str(name))))
         axis.set_title(str(cell))
         axis.set_ylim(0, 1.08)
-    lines = [Line2D([], [], **series(index) | {"marker": ""}) for index in range(len(fitted))]
+    lines = [Line2D([], [], **_line(index)) for index in range(len(fitted))]
     legend(figure, [Line2D([], [], **data), *lines], ["data", *fitted])
     figure.suptitle(f"Data simulated from {simulated}")
     figure.supxlabel("Response time (s)")

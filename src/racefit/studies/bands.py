@@ -49,6 +49,6 @@ class RankTest:
     def band(self, alpha: float) -> tuple[Indices, Indices]:
         """The least and greatest counts at each point. A path leaves them just if its p-value is `alpha` or less."""
         candidates = np.unique(self._tails[self._tails <= alpha])
-        rare = bisect_right(candidates, alpha, key=self._chance_of)  # type: ignore[call-overload]
+        rare = bisect_right(candidates, alpha, key=self._chance_of)
         allowed = self._tails > (candidates[rare - 1] * (1 + 1e-9) if rare else -1)
         return allowed.argmax(axis=1), self.runs - allowed[:, ::-1].argmax(axis=1)

@@ -28,6 +28,7 @@ BYTES_PER_WORKER = 1_500_000_000
 RESTARTS_PER_WORKER = 8
 SECONDS_TO_CONNECT = 10
 SECONDS_BETWEEN_LOOKS = 1
+WORKER_PROGRAM = "import racefit.cli.process as p, racefit.studies.worker as w; p.prepare_process(); w.serve()"
 
 
 class LocalWorkers:
@@ -51,9 +52,9 @@ class LocalWorkers:
     def _start(self) -> None:
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "racefit.studies.worker"],
+            [sys.executable, "-P", "-c", WORKER_PROGRAM],
             stdin=subprocess.PIPE,
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": search_path},
+            env={**os.environ, "PYTHONPATH": search_path},
             start_new_session=True,  # Ctrl-C is for the parent, which then stops them.
         )
         self._processes.append(process)
@@ -126,9 +127,10 @@ def _outcome(future: Any) -> Replicate:
 def run_on_dask(
     tasks: Sequence[tuple[Job, int]], scheduler: Any, workers: int | None, waiting: Callable[[], None]
 ) -> Iterator[tuple[Job, int, Replicate]]:
-    """Replicates as they finish. Dask itself runs a lost worker's replicate again, since it needs nothing but its job."""
+    """Replicates as they finish. Each needs nothing but its job, so Dask can run a lost worker's again."""
     count = min(workers or usual_workers(), len(tasks))
-    left, running, pack = deque(tasks), {}, lru_cache(maxsize=1)(packed)
+    left, pack = deque(tasks), lru_cache(maxsize=1)(packed)
+    running: dict[Any, tuple[Job, int]] = {}
     with _own_cluster(count) if scheduler is None else _users_cluster(scheduler) as (client, replace_lost):
         try:
             while left or running:
@@ -144,7 +146,7 @@ def run_on_dask(
                         future = client.submit(run_replicate, pack(job), run, racefit.__version__, pure=False)
                     running[future] = job, run
                 with suppress(TimeoutError), client.as_current():
-                    wait(list(running), SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED")
+                    wait(list(running), SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED")  # type: ignore[no-untyped-call]
                 for future in [future for future in running if future.done()]:
                     yield *running.pop(future), _outcome(future)
         finally:

@@ -89,7 +89,7 @@ def _rows(design: Design, parameter: ParameterDesign, linear: Linear, slope: Seq
         return linear({**covariates, **parameter.cells.codes})
 
     corners = [raised for size in range(len(slope) + 1) for raised in combinations(slope, size)]
-    return np.sum([(-1) ** (len(slope) - len(raised)) * at(raised) for raised in corners], axis=0)
+    return np.asarray(sum((-1) ** (len(slope) - len(raised)) * at(raised) for raised in corners))
 
 
 def _solve(
@@ -106,13 +106,13 @@ def _solve(
         solutions.append(inverse @ target[given])
         miss = np.where(given, np.abs(matrix @ solutions[-1] - target), 0)
         slope, cell = divmod(int(np.argmax(unknown if unknown.any() else miss)), len(parameter.cells))
+        label = _label(parameter, name, cell, slopes[slope])
         if unknown.any():
-            raise InputError(f"'{_label(parameter, name, cell, slopes[slope])}' needs a value.")
+            raise InputError(f"'{label}' needs a value.")
         if miss.max() > tolerance:
             raise InputError(
-                f"the formula of {parameter.parameter.name} cannot give '{_label(parameter, name, cell, slopes[slope])}' "
-                "that value beside the others. Leave out the cells that follow from the rest or are fixed, or add the "
-                "interaction to the formula."
+                f"the formula of {parameter.parameter.name} cannot give '{label}' that value beside the others. Leave "
+                "out the cells that are fixed or follow from the rest, or add the interaction to the formula."
             )
     return np.concatenate(solutions)
 
@@ -134,8 +134,8 @@ def _check_names(design: Design, entries: Sequence[Entry]) -> None:
             raise InputError(f"the model has no parameter '{entry.name}'. {suggest(entry.name, [*estimated, *fixed])}")
         elif not np.isclose(entry.value, fixed[entry.name]):
             raise InputError(
-                f"the model fixes {entry.name} at {fixed[entry.name]:g}. To simulate with {entry.value:g}, give it that "
-                'number or a formula, such as "1", in the model.'
+                f"the model fixes {entry.name} at {fixed[entry.name]:g}. To simulate with {entry.value:g}, give it "
+                'that number or a formula, such as "1", in the model.'
             )
 
 
@@ -202,5 +202,6 @@ def population_sds(design: Design, sd: float | Mapping[str, Any]) -> Floats:
             raise InputError(f"sd: nothing called '{key}' varies. {suggest(key, dict.fromkeys(sum(names, ())))}")
         if not isinstance(value, int | float | np.number) or not 0 <= value < np.inf:
             raise InputError(f"sd must be a number from 0 up, not {value!r}.")
-    values = np.array([next((table[key] for key in own if key in table), 0.0) for own in names], float)
-    return values * [c.scale for c in sds]
+    return np.array(
+        [next((table[key] for key in own if key in table), 0.0) * c.scale for own, c in zip(names, sds, strict=True)]
+    )

@@ -116,15 +116,12 @@ class CrossfitStudy(Study):
     def confusion(self, criterion: str = "dic") -> pd.DataFrame:
         """Simulated x fitted: the share of runs that each model wins. A run with a failed fit is undecided."""
         losses = self._losses(criterion)
-        decided = np.isfinite(losses).all(axis=1)
-        winner = losses.fillna(0).idxmin(axis=1).where(decided, UNDECIDED)
-        columns = self.names("fitted") + [UNDECIDED] * (not decided.all())
-        shares = pd.crosstab(winner.index.get_level_values("simulated"), winner.to_numpy(), normalize="index")
-        return (
-            shares.reindex(self.names("simulated"))
-            .reindex(columns=columns, fill_value=0.0)
-            .rename_axis(index="simulated", columns="fitted")
-        )
+        decided = losses.abs().lt(np.inf).all(axis=1)
+        best = losses.eq(losses.min(axis=1), axis=0)
+        wins = best.div(best.sum(axis=1), axis=0).where(decided, 0.0)
+        if not decided.all():
+            wins[UNDECIDED] = ~decided
+        return wins.groupby("simulated").mean().loc[self.names("simulated")]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -147,7 +144,7 @@ class CrossfitStudy(Study):
 
     @cached_property
     def misfit(self) -> pd.DataFrame:
-        """Proportions and times in each cell, in the simulated data and as each fit predicts them, averaged over runs."""
+        """Proportions and times in each cell, as simulated and as each fit predicts them, averaged over runs."""
         return self._averaged("statistics", ["statistic"], ["trials", "observed", "predicted", "q2.5", "q97.5"])
 
     @cached_property

@@ -141,7 +141,7 @@ def new_subjects(count: object) -> tuple[str, ...]:
 
 
 def _codes(trials: Trials) -> list[Indices]:
-    return [column.cat.codes.to_numpy(np.int64) for _, column in trials.factors.items()]
+    return [np.asarray(column.cat.codes, np.int64) for _, column in trials.factors.items()]
 
 
 def _of_subjects(column: Any, subject: Indices) -> Any | None:

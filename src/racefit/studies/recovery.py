@@ -29,7 +29,7 @@ class Estimates:
 
 
 def recovery_jobs(
-    source: Source, fitted: Mapping[str, Description], subjects: Grid, trials: Grid, levels: Grid, settings: Settings
+    source: Source, fitted: Mapping[str, Description], settings: Settings, subjects: Grid, trials: Grid, levels: Grid
 ) -> list[Job]:
     jobs = []
     for people, each in product(subjects, trials):

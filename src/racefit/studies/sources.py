@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from racefit.analysis.planned import between_values
+from racefit.analysis.planned import between_values, check_cells
 from racefit.data.limits import MOST_CONFIDENCE_LEVELS, MOST_ROWS
 from racefit.data.trials import Trials
 from racefit.design.description import Description
@@ -135,8 +135,8 @@ class Source:
             )
         if len(counts) > 1:
             raise InputError(
-                f"The model, its thresholds and the options disagree on the levels of confidence: {listing(sorted(counts))}. "
-                "There is one threshold fewer than there are levels."
+                f"The number of confidence levels is given as {listing(sorted(counts))}. Make the model and its "
+                "thresholds agree: there is one threshold fewer than there are levels."
             )
         return planned.confidence_levels or new_subjects(counts.pop())
 
@@ -175,10 +175,7 @@ def _with_population(design: Design) -> Design:
 def _moved(design: Design, planned: Trials) -> Design:
     """A fitted design, with its coding unchanged, for other trials and subjects."""
     conditions = design.conditions(planned)
-    columns = conditions.flat()
-    for name, parameter in design.parameters.items():
-        if any((block.cells.find(columns) < 0).any() for block in parameter.full):
-            raise InputError(f"The design has a combination of levels for which the fit did not estimate {name}.")
+    check_cells(design, conditions)
     between = between_values(design, planned, conditions)
     population = design.people(between, len(planned.subjects))
     return replace(design, subjects=planned.subjects, between=between, population=population)

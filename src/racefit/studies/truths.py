@@ -23,7 +23,7 @@ class Expressed(NamedTuple):
 
 
 def _expressed(attempt: Attempt, simulated: Floats) -> Expressed:
-    """For each subject, the fitted formulas' least-squares match on the link scale to each set of `simulated` values."""
+    """The fitted formulas' least-squares match, on the link scale, to each set of `simulated` coefficients."""
     source, target, trials = attempt.job.scenario.design, attempt.result.design, attempt.result.trials
     theirs, ours = source.conditions(trials), target.conditions(trials)
     first = group_rows([theirs.of_trial, ours.of_trial], len(trials))[1]

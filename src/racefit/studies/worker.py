@@ -21,7 +21,7 @@ QUIET = {
 
 
 def packed(job: Any) -> bytes:
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
 
     return zlib.compress(cloudpickle.dumps(job), 1)
 
@@ -63,7 +63,3 @@ def serve() -> None:
             await worker.finished()
 
     asyncio.run(work())
-
-
-if __name__ == "__main__":
-    serve()
