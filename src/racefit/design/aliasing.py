@@ -21,10 +21,10 @@ def null_space(matrix: Floats) -> Floats:
 
 
 def _entangled(blocks: Sequence[Block], columns: Columns) -> list[Term]:
-    """The terms that have a part in some linear dependence on these rows. Columns that are all zero have none."""
-    variables = dict.fromkeys(variable for block in blocks for variable in block.term)
-    matrix = np.atleast_2d(matrix_of(blocks, distinct(columns, variables)))
-    used = matrix.any(axis=0)
+    """The terms that have a part in some linear dependence on these rows. Columns for absent cells have none."""
+    rows = distinct(columns, dict.fromkeys(variable for block in blocks for variable in block.term))
+    matrix = np.atleast_2d(matrix_of(blocks, rows))
+    used = np.atleast_2d(matrix_of([replace(block, standards={}) for block in blocks], rows)).any(axis=0)
     block_of = np.arange(len(blocks)).repeat([block.coding.shape[1] for block in blocks])[used]
     dependent = (np.abs(null_space(matrix[:, used])) > 1e-6).any(axis=1)
     return [blocks[position].term for position in np.unique(block_of[dependent])]
@@ -55,6 +55,6 @@ def aliasing(blocks: Sequence[Block], columns: Columns) -> str | None:
             term = trial[-1].term
             others = [other for other in entangled if other != term]
             named = [other for other in others if not set(other) < set(term)] or [other for other in others if other]
-            rest = listing(map(term_name, named)) or "the intercept"
+            rest = listing(map(term_name, named)) or "a constant"
             return f"the term '{term_name(term)}' is aliased: in these data it cannot be told apart from {rest}."
     return None

@@ -139,14 +139,11 @@ def _check_predictor(description: Description, variable: Variable) -> None:
         if not variable.is_covariate:
             raise InputError(f"'{column}' is in [accumulator_columns], which holds numbers. Write linear({column}).")
         return
-    instead = {
-        "Use accumulator for the response that an accumulator stands for, or ": [
-            "response",
-            columns.response,
-            columns.rating,
-        ],
+    answers, confidence = ["response", columns.response, columns.rating], [columns.confidence]
+    instead: dict[str, list[str | None]] = {
+        "Use accumulator for the response that an accumulator stands for, or ": answers,
         "Use match for the correct and the wrong accumulator, or ": ["correct", columns.correct],
-        "Use ": ["rt", columns.rt, *[columns.confidence] * description.race.confidence],
+        "Use ": ["rt", columns.rt, *confidence * description.race.confidence],
     }
     for remedy, names in instead.items():
         if plain_name(column) in {plain_name(name) for name in names if name} - {plain_name(columns.stimulus)}:

@@ -36,15 +36,15 @@ def _check_fixed_t0(design: Design, trials: Trials) -> None:
         return
     else:
         conditions = design.conditions(trials)
-        is_fixed = ~design.parameters["t0"].matrix(conditions.columns)[0].any(axis=-1)[:, 0]
+        is_fixed = ~design.parameters["t0"].matrix(conditions.columns)[0].any(axis=(1, 2))
         values = design.value("t0", np.zeros((len(design.subjects), len(design.coefficients))), conditions)
         t0 = np.where(is_fixed, values, 0)[conditions.of_trial]
     if (early := np.flatnonzero(trials.rt <= t0)).size:
         trial = early[np.argmin(trials.rt[early])]
         raise InputError(
-            f"parameters.t0: it is fixed at {t0[trial]:g} s, but {len(early):,} of the responses took no longer (subject "
-            f"'{trials.subjects[trials.subject[trial]]}': {trials.rt[trial]:g} s). Lower it, or estimate it with "
-            't0 = "1".'
+            f"parameters.t0: it is fixed at {t0[trial]:g} s, but {len(early):,} of the responses took no longer "
+            f"(subject '{trials.subjects[trials.subject[trial]]}': {trials.rt[trial]:g} s). "
+            'Lower it, or estimate it with t0 = "1".'
         )
 
 

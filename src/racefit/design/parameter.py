@@ -146,7 +146,7 @@ def _fixed_columns(values: Floats, own: Sequence[Block], full: Sequence[Block], 
         free = {variable: column[is_free] for variable, column in columns.items()}
         if problem := aliasing(full, free):
             raise InputError(f"beside the [fixed] cells, {problem} Write one term of cells, such as '0 + E:match'.")
-        effects[~matrix_of(own, free).any(axis=0)[len(values) :]] = 0
+        effects[~matrix_of(own, free)[:, len(values) :].any(axis=0)] = 0
     return np.concatenate([values, effects])
 
 

@@ -116,7 +116,7 @@ def design_population(
     pooled = sample.pooled
     by_name = {design.parameter.name: design for design in parameters}
     mean_matrix = joint_mean_matrix(parameters, sample.between, sample.subjects)
-    reaches = mean_matrix.any(axis=(0, 1))
+    reaches = np.asarray(mean_matrix.any(axis=(0, 1)))
     means = [c for design in parameters for c in design.coefficients(design.full)]
     means = [coefficient for coefficient, kept in zip(means, reaches, strict=True) if kept]
 

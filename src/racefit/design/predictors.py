@@ -91,10 +91,10 @@ def _evaluate(description: Description, trials: Trials, variable: Variable, leve
     if variable == Variable(ACCUMULATOR):
         return accumulators
     if variable == Variable(MATCH):
-        return (trials.stimulus[:, None] == accumulators).astype(np.int64)
+        return np.asarray(trials.stimulus[:, None] == accumulators, np.int64)
     if variable.function == "matches":
         named = _positions(trials, variable.column, trials.responses)
-        return (named[:, None] == accumulators).astype(np.int64)
+        return np.asarray(named[:, None] == accumulators, np.int64)
     if by_response := description.columns_of(variable):
         if set(by_response) != set(trials.responses):
             raise InputError(

@@ -146,13 +146,13 @@ def _folded_t() -> Any:
     from scipy import stats
 
     class HalfT(stats.rv_continuous):
-        def _pdf(self, x: Any, df: Any) -> Any:
-            return 2 * stats.t.pdf(x, df)
+        def _pdf(self, x: Any, *df: Any) -> Any:
+            return 2 * stats.t.pdf(x, *df)
 
-        def _cdf(self, x: Any, df: Any) -> Any:
-            return 1 - 2 * stats.t.sf(x, df)
+        def _cdf(self, x: Any, *df: Any) -> Any:
+            return 1 - 2 * stats.t.sf(x, *df)
 
-        def _ppf(self, q: Any, df: Any) -> Any:
-            return stats.t.isf((1 - q) / 2, df)
+        def _ppf(self, q: Any, *df: Any) -> Any:
+            return stats.t.isf((1 - q) / 2, *df)
 
-    return HalfT(a=0, name="half_t")
+    return HalfT(a=0, name="half_t", shapes="df")

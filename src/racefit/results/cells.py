@@ -81,6 +81,6 @@ def cells_table(result: Result) -> pd.DataFrame:
         labels = np.tile(np.array(design.subjects, object)[subject], len(parameter.names))
         people.append(_rows(result, name, cells, cell, result.individual, subject).assign(subject=labels))
     table = pd.concat(groups + people, ignore_index=True)
-    factors = [column for column in table if column not in OWN_COLUMNS]
+    factors = [column for column in table.columns if column not in OWN_COLUMNS]
     table[factors] = table[factors].fillna("")
     return table[[*OWN_COLUMNS[:2], *factors, *OWN_COLUMNS[2:]]]

@@ -74,9 +74,9 @@ class Result:
         if self.unconverged.empty:
             return f"Not shown to have converged, which takes {LEAST_CHAINS} chains: {figures}"
         named = [
-            f"{row.coefficient} ({f'subject {row.subject}' if row.subject else row.level}: "
-            f"ESS {row.ess_bulk:.0f}, R-hat {row.r_hat:.3f})"
-            for row in self.unconverged.head(MOST_NAMED).itertuples()
+            f"{row['coefficient']} ({'subject ' + row['subject'] if row['subject'] else row['level']}: "
+            f"ESS {row['ess_bulk']:.0f}, R-hat {row['r_hat']:.3f})"
+            for row in self.unconverged.head(MOST_NAMED).to_dict("records")
         ]
         return (
             f"Not converged: {figures} {len(self.unconverged)} quantities miss ESS {LEAST_ESS} or R-hat "
