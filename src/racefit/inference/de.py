@@ -4,7 +4,7 @@ Two halves of the ensemble move in turn, each along differences between members 
 population stays matched to its subjects, and migration, which breaks detailed balance, happens only in warm-up.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -99,9 +99,7 @@ def _move_populations(target: Target, moving: Members, resting: Members, offers:
 def _move_subjects(target: Target, moving: Members, resting: Members, offers: Offers) -> Members:
     @jax.vmap
     def log_population(hyper: Array, position: Array) -> Array:
-        coefficients, log_slope = target.warp(position)
-        each: Array = target.population.log_density(target.population.gaussian(hyper)[0], coefficients)
-        return each + jnp.sum(log_slope * jnp.ones_like(position), axis=-1)
+        return target.log_population(target.population.gaussian(hyper)[0], position)
 
     subject = np.arange(moving.position.shape[1])
     difference = resting.position[offers.plus, subject] - resting.position[offers.minus, subject]
@@ -143,7 +141,7 @@ class EvolutionSampler:
         hyper, position = (np.array([[member[part] for member in one] for one in ensembles]) for part in (0, 1))
         return {"hyper": hyper, "position": position, "warm_until": np.array(WARM_UP)}
 
-    def try_harder(self, state: State, done: int, draws_needed: float) -> None:
+    def try_harder(self, state: State, done: int, draws_needed: float, positions: Callable[[], Floats]) -> None:
         return None
 
     def advance(

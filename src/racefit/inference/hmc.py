@@ -1,6 +1,6 @@
 """The default sampler: sweeps of three Hamiltonian moves, tuned in warm-up on all chains together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +8,7 @@ import numpy as np
 
 from racefit.inference.compiler import LARGE
 from racefit.inference.frames import Evidence, StandIn, straightened
+from racefit.inference.jumps import Jumps, Mixture, fit_mixture
 from racefit.inference.moves import Point, Tuning
 from racefit.inference.sampler import Draws, ForEachChain, State, chunk_length
 from racefit.inference.start import Start, scatter
@@ -31,7 +32,8 @@ class Effort(NamedTuple):
     """If convergence looks like taking this many more draws, the next effort is tried."""
 
 
-# Most posteriors are nearly normal in our coordinates. The others have long bent tails, which need long trajectories.
+# Most posteriors are nearly normal in our coordinates. The others have long bent tails, which need long trajectories,
+# or several modes, which need jumps.
 EFFORTS = (
     Effort((20, 40, 80), 100, 0.8, (0.9, 2.2, 1.6), (6, 30, 6), 1100),
     Effort((100,), 120, 0.88, (3.0, 6.0, 1.6), (12, 60, 6), 2000),
@@ -71,10 +73,11 @@ class HamiltonianSampler:
         state["evidence"] = np.stack(start.evidence(target))
         return state | {"effort": np.array(0), "warm_until": np.array(EFFORTS[0].warm_up)}
 
-    def try_harder(self, state: State, done: int, draws_needed: float) -> State | None:
+    def try_harder(self, state: State, done: int, draws_needed: float, positions: Callable[[], Floats]) -> State | None:
         level = int(state["effort"])
         if draws_needed <= EFFORTS[level].patience:
             return None
+        state = state | {f"mixture_{name}": part for name, part in fit_mixture(positions())._asdict().items()}
         return state | {"effort": np.array(level + 1), "warm_until": np.array(done + EFFORTS[level + 1].warm_up)}
 
     def advance(
@@ -88,12 +91,14 @@ class HamiltonianSampler:
         )
         rate = np.array(0.0 if warmed >= effort.warm_up else 0.15 if warmed >= effort.refits[-1] else 0.3)
         count = chunk_length(self._cost * effort.most_steps[1] / 3, (20, 10, 4, 2))
+        mixture = Mixture(*(state[f"mixture_{name}"] for name in Mixture._fields)) if state["effort"] else None
 
         def run(chain: int) -> Any:
             point = Point(*(state[name][chain] for name in Point._fields))
             noise = Noise.draw(rngs[chain], count, *point.position.shape, len(point.hyper))
+            jumps = mixture and Jumps.draw(rngs[chain], mixture, count)
             result = run_sweeps[self._cost > LARGE](
-                target, tuning, point, state["angles"][chain], steps, aim, rate, noise
+                target, tuning, point, state["angles"][chain], steps, aim, rate, noise, mixture, jumps
             )
             return jax.tree.map(np.asarray, result)
 

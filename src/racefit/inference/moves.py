@@ -92,7 +92,7 @@ def _trajectory(evaluate: Callable[[Any, Array], tuple[Any, Any, Any]], start: A
     return note, position, momentum, findings
 
 
-def _metropolis(gain: Array, log_uniform: Array) -> tuple[Array, Array]:
+def metropolis(gain: Array, log_uniform: Array) -> tuple[Array, Array]:
     """Whether to accept, and the chance of it. A trajectory that left the support gains NaN or an infinity."""
     gain = jnp.where(gain < jnp.inf, gain, -jnp.inf)
     return log_uniform < gain, jnp.exp(jnp.minimum(gain, 0.0))
@@ -134,7 +134,7 @@ def move_in_frames(
     first, (_, last_z), momentum, last = _trajectory(evaluate, (jnp.zeros_like(point.hyper), z), kick)
     gain = last[1] - first[1] + _kinetic_gain(kick.momentum[1], momentum[1])
     joint_gain = gain.sum() + last[0] - first[0] + _kinetic_gain(kick.momentum[0], momentum[0])
-    accepted, chance = _metropolis(jnp.where(together, joint_gain, gain), kick.log_uniform)
+    accepted, chance = metropolis(jnp.where(together, joint_gain, gain), kick.log_uniform)
     choices = Point(together & accepted[0], accepted[:, None], accepted, accepted[:, None])
     point = jax.tree.map(jnp.where, choices, last[2], point)
     return point, jnp.where(accepted[:, None], last_z, z), chance, first[2]
@@ -175,5 +175,5 @@ def move_population(target: Target, point: Point, kick: Kick) -> tuple[Point, Ar
         return gradient, value, value
 
     first, shift, momentum, last = _trajectory(evaluate, jnp.zeros_like(point.hyper), kick)
-    accepted, chance = _metropolis(last - first + _kinetic_gain(kick.momentum, momentum), kick.log_uniform)
+    accepted, chance = metropolis(last - first + _kinetic_gain(kick.momentum, momentum), kick.log_uniform)
     return point._replace(hyper=point.hyper + jnp.where(accepted, sds * shift, 0.0)), chance

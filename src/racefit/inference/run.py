@@ -125,8 +125,7 @@ class _Loop:
     def _is_accurate(self, snapshot: Snapshot, check: str, individual: Floats) -> bool:
         """If not, the likelihood is made finer and the draws kept so far go."""
         count, aim = CHECKS[check]
-        draws = individual[np.linspace(0, len(individual) - 1, count).astype(int)]
-        draws = draws[:, np.arange(self.shape[0]) % draws.shape[1]]
+        draws = self._seated(individual[np.linspace(0, len(individual) - 1, count).astype(int)])
         before = _resolution(snapshot.state)
         resolution, error = self.accuracy.refine(before, draws, aim)
         if resolution is not before:
@@ -136,6 +135,17 @@ class _Loop:
             self._aim_at(snapshot.state)
         snapshot.state["error"] = np.array(error)
         return resolution is before
+
+    def _try_harder(self, snapshot: Snapshot, draws_needed: float, individual: Floats) -> None:
+        state = snapshot.state
+        harder = self.sampler.try_harder(
+            state, int(state["done"]), draws_needed, lambda: self.warp.inverse(self._seated(individual))
+        )
+        if harder:
+            snapshot.state, snapshot.draws = harder | _arrays(next_check=0), []
+
+    def _seated(self, individual: Floats) -> Floats:
+        return individual[:, np.arange(self.shape[0]) % individual.shape[1]]
 
     def _values(self, draws: Draws) -> Floats:
         population, individual = self.target.population, self.warp(draws.position)[0]
@@ -176,11 +186,10 @@ class _Loop:
                 individual = draws[..., -individuals:].reshape(-1, len(self.design.subjects), self.shape[1])
                 if (shortfall <= 1 or kept >= most) and self._is_accurate(snapshot, "end", individual):
                     return Run(settings, draws, _with_tails(draws, bulk), snapshot.state)
+                if snapshot.draws:
+                    # A short run says little about how far off convergence is.
+                    self._try_harder(snapshot, kept * min(shortfall - 1, 4), individual)
                 del draws, individual
-                # A short run says little about how far off convergence is.
-                missing = kept * min(shortfall - 1, 4)
-                if snapshot.draws and (harder := self.sampler.try_harder(snapshot.state, done, missing)):
-                    snapshot.state, snapshot.draws = harder | _arrays(next_check=0), []
             if checkpoint:
                 checkpoint.save_if_due(snapshot)
 

@@ -39,8 +39,11 @@ class Sampler(Protocol):
         The loop adds the `log_likelihood` and its `gradient` at the positions.
         """
 
-    def try_harder(self, state: State, done: int, draws_needed: float) -> State | None:
-        """A state that warms up afresh, if that promises to be quicker than taking `draws_needed` more a chain."""
+    def try_harder(self, state: State, done: int, draws_needed: float, positions: Callable[[], Floats]) -> State | None:
+        """A state that warms up afresh, if that promises to be quicker than taking `draws_needed` more a chain.
+
+        `positions` gives those of the draws so far, which are then discarded.
+        """
 
     def advance(
         self, target: Target, state: State, done: int, rngs: Sequence[np.random.Generator], each: ForEachChain

@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from racefit.inference.compiler import compiled
 from racefit.inference.frames import frame_of, straightened
+from racefit.inference.jumps import Jumps, Mixture, jump
 from racefit.inference.moves import Kick, Point, Slopes, Tuning, move_in_frames, move_population
 from racefit.inference.population import Pooled
 from racefit.inference.target import Target
@@ -59,12 +60,16 @@ def _sweeps(
     aim: Array,
     learning_rate: Array,
     noise: Noise,
+    mixture: Mixture | None,
+    jumps: Jumps | None,
 ) -> tuple[tuple[Point, Array], Trace]:
     """`angles` and the acceptance rates they `aim` for have one entry a subject, then one for each other move."""
     pooled = isinstance(target.population, Pooled)
 
-    def sweep(carried: tuple[Point, Array], noise: Noise) -> tuple[tuple[Point, Array], Trace]:
-        start, angles = carried
+    def sweep(carried: tuple[Point, Array], random: Any) -> tuple[tuple[Point, Array], Trace]:
+        (start, angles), (noise, jumps) = carried, random
+        if mixture is not None:
+            start = jump(target, mixture, start, jumps)
         stretched = angles * noise.stretch
         own, joint, last = stretched[:-2, None], stretched[-2], stretched[-1]
         joint_steps = jnp.maximum(jnp.round(steps[1] * noise.length).astype(int), 1)
@@ -94,7 +99,7 @@ def _sweeps(
         angles = jnp.clip(angles * jnp.exp(learning_rate * (chance - aim)), *ANGLE_RANGE)
         return (point, angles), Trace(point.hyper, point.position, *slopes)
 
-    return lax.scan(sweep, (point, angles), noise)
+    return lax.scan(sweep, (point, angles), (noise, jumps))
 
 
 run_sweeps = {large: compiled(_sweeps, large) for large in (False, True)}

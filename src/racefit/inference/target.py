@@ -4,10 +4,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from racefit.inference.compiler import compiled
-from racefit.inference.population import Population
+from racefit.inference.population import Gaussian, Population
 from racefit.inference.warp import Warp
 
 
@@ -17,6 +18,11 @@ class Target(NamedTuple):
     warp: Warp
     """From a subject's free position to its coefficients."""
     population: Population
+
+    def log_population(self, gaussian: Gaussian, position: Array) -> Array:
+        """Each subject's log density of `position`, given the population."""
+        coefficients, log_slope = self.warp(position)
+        return self.population.log_density(gaussian, coefficients) + jnp.sum(log_slope, axis=-1)
 
 
 def with_gradient(function: Callable[[Any], Array], at: Any) -> tuple[Array, Any]:
