@@ -164,10 +164,3 @@ def test_labels_from_links_are_not_formulas_in_a_spreadsheet(connect, db):
     Person(connect(trials_of(1)), "=1+2", "@x").enrol().do_trials(1)
     for table in ("participants", "trials", "decisions", "detections", "false_alarms", "detection_summary"):
         assert exported(db, table).loc[0, ["subject", "group"]].tolist() == ["'=1+2", "'@x"]
-
-
-def test_anticipations_that_the_model_file_keeps_are_counted(connect, db):
-    person = Person(connect(trials_of(1)), "p1").enrol()
-    rts = [0.1, 0.1, 0.14, 0.16, 0.5]
-    person.send(1, decisions=[d | {"rt": rt} for d, rt in zip(person.result(1)["decisions"], rts, strict=True)])
-    assert export(db, db.parent)[0].startswith("2 decisions took under 0.15 s")

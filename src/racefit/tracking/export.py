@@ -14,7 +14,6 @@ from racefit.tracking.model_files import decision_model, detection_model
 from racefit.tracking.store import Store
 from racefit.tracking.tables import Tables, analysed, tabulate
 
-ANTICIPATION_SECONDS = 0.15
 SETTINGS_HEADING = "# Settings that participants ran under: see the column `settings` of participants.csv."
 
 
@@ -77,11 +76,5 @@ def _notes(tables: Tables) -> Iterator[str]:
         )
     if len(unfinished := main[main["trials_done"] < main["trials_planned"]]):
         yield f"Not finished, but included as far as they got: {listing(unfinished['subject'])}."
-    decisions = analysed(tables.decisions)
-    if len(fast := decisions[(decisions["probe"] > 1) & (decisions["rt"] < ANTICIPATION_SECONDS)]):
-        yield (
-            f"{len(fast)} decisions took under {ANTICIPATION_SECONDS} s. The paper keeps these, but a person's t0 "
-            "cannot exceed their fastest RT. To drop them, set screen = true in decisions.toml."
-        )
     if main["settings"].nunique() > 1:
         yield "Participants ran under different settings: see the column `settings` of participants.csv."

@@ -8,10 +8,11 @@ model = "lba"
 [data]
 keep = {{ phase = ["test"], record = ["main"] }}
 rt_unit = "s"
-# The paper's exclusions: each trial's first probe, and RTs over 2 s. It has no lower cut-off.
+# The paper's exclusions: each trial's first probe, and RTs over 2 s.
 drop = {{ probe = [1] }}
 rt_range = [0, 2]
-screen = false
+# Unlike the paper, which has no lower cut-off, drop impossible trials: one double press would cap a person's t0.
+screen = true
 # Unlike the paper, allow for the slow trials that were cut.
 correct_truncation = true
 responses = ["nontarget", "target"]
