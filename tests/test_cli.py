@@ -157,3 +157,12 @@ def test_a_closed_pipe_costs_neither_the_fit_nor_its_report(study, tmp_path):
     assert done.returncode == 0
     assert is_report(tmp_path / "report.html")
     assert (helped.returncode, helped.stderr) == (0, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_output_that_cannot_be_written_is_a_failure_without_a_traceback():
+    with open("/dev/full", "w") as full:
+        failed = run("--version", stdout=full)
+    assert failed.returncode == 1
+    assert failed.stderr.startswith("Error: No space left")
+    assert "Traceback" not in failed.stderr

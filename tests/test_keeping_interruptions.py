@@ -179,3 +179,23 @@ def test_checkpoints_come_more_often_than_every_ten_seconds(tmp_path, monkeypatc
         saved.append(int(found.state["done"]) if (found := Checkpoint(tmp_path, "a").load()) else 0)
     assert max(np.arange(1, 31) - saved) < 5
     assert len(set(saved)) < 10
+
+
+def test_de_mcmc_resumes_after_an_interrupt_in_python_and_extends(study, tmp_path, monkeypatch):
+    def fit(name, sweeps):
+        with pytest.warns(racefit.ConvergenceWarning):
+            return racefit.fit(study.model, study.data, sampler="de", max_draws=sweeps * 18, folder=tmp_path / name)
+
+    def save_and_stop(self, snapshot):
+        if snapshot.draws:
+            self.save(snapshot)
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "save_if_due", save_and_stop)
+        with pytest.raises(KeyboardInterrupt):
+            racefit.fit(study.model, study.data, sampler="de", folder=tmp_path / "broken")
+    short = fit("broken", 10)
+    longer, whole = fit("broken", 20), fit("whole", 20)
+    assert short.run.draws.size < longer.run.draws.size
+    np.testing.assert_array_equal(longer.run.draws, whole.run.draws)

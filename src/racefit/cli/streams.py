@@ -15,10 +15,16 @@ SHOW_CURSOR = "\r\x1b[2K\x1b[?25h"
 class _Pipe(io.FileIO):
     """A reader that has seen enough, such as `head`, must not end a fit or cost it its report."""
 
+    _failed = False
+
     def write(self, data: Any, /) -> int:
         try:
-            return super().write(data)
-        except BrokenPipeError:
+            return len(data) if self._failed else super().write(data)
+        except OSError as error:
+            # Other failures are raised once: the flush at exit would print a second as a traceback.
+            self._failed = True
+            if not isinstance(error, BrokenPipeError):
+                raise
             return len(data)
 
 
