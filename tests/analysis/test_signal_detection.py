@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import racefit
 from racefit.analysis.ratings import rating_design
-from racefit.analysis.signal_detection import line_through
+from racefit.analysis.signal_detection import line_through, rating_chances
 from racefit.analysis.simulation import simulate_trials
 from racefit.cli.main import app
 from racefit.models.links import to_link
@@ -127,7 +127,7 @@ def test_the_other_response_as_signal_mirrors_the_view():
 def test_without_the_equivalence_measures_come_from_the_predicted_zroc(race, settings, reason):
     fit = known_fit(race, **settings)
     view, table, proportions = rating_design(fit.design, fit.trials), fit.sdt(), simulated_ratings(fit)
-    assert agree(proportions, view.probabilities(view.values(fit.individual[:1]))[:, 0].T)
+    assert agree(proportions, rating_chances(fit, view, view.values(fit.individual[:1]))[:, 0].T)
     assert not agree(proportions, gaussian_chances(averages(known_fit("mtlnr", **RECOGNITION).sdt())))
     values = averages(table)
     line = [values["zroc_slope"][0], values["zroc_intercept"][0]]

@@ -1,9 +1,10 @@
 """The marginal likelihood of a hierarchical fit.
 
-A plain bridge over hundreds of dimensions would hardly overlap. But given the population, subjects are independent, so
-each is integrated out by importance sampling with a few particles, from a normal stand-in for its likelihood. The bridge
-then spans the population alone. It stays exact for any number of particles, because at a posterior draw the subject's
-own coefficients count as one of them (Andrieu & Roberts, 2009). Each chain meets a proposal fitted to the others.
+A plain bridge over hundreds of dimensions would hardly overlap. But given the population, subjects are independent,
+so each is integrated out by importance sampling with a few particles, from a normal stand-in for its likelihood. The
+bridge then spans the population alone. It stays exact for any number of particles, because at a posterior draw the
+subject's own coefficients count as one of them (Andrieu & Roberts, 2009). Each chain meets a proposal fitted to the
+others.
 """
 
 import math
@@ -29,6 +30,7 @@ from racefit.models.race import Floats
 from racefit.results.result import Result
 
 FOLDS = 4
+MOST_DRAWS = 800
 PARTICLES_A_ROUND = 8
 MOST_ROUNDS = 8
 AIM = 0.08
@@ -125,13 +127,14 @@ def _round(target: Target, side: _Side, first: bool, rng: np.random.Generator) -
 
 def log_evidence(target: Target, population: Floats, individual: Floats, exact: Floats, seed: int) -> Evidence:
     """From posterior draws, chain after chain, at which the log likelihood that `target` approximates is `exact`."""
-    count, rng = len(individual) // FOLDS * FOLDS, np.random.default_rng(seed)
+    count, rng = min(len(individual) // FOLDS * FOLDS, MOST_DRAWS), np.random.default_rng(seed)
+    kept = np.linspace(0, len(individual) - 1, count).astype(int)
     pooled = isinstance(target.population, Pooled)
-    hyper = (target.population.free(population) if pooled else population)[:count]  # type: ignore[union-attr]
-    individual, likelihood = individual[:count], jax.device_put(target.likelihood)
+    hyper = (target.population.free(population) if pooled else population)[kept]  # type: ignore[union-attr]
+    individual, likelihood = individual[kept], jax.device_put(target.likelihood)
     approximate, gradient = in_batches(lambda at: _gradients_of(likelihood, at), DRAWS_AT_ONCE, individual)
     # The draws follow the approximate likelihood. Their mean weight under the exact one is the ratio of evidences.
-    correction = float(logsumexp(exact[:count] - approximate.sum(axis=1), b=1 / count))
+    correction = float(logsumexp(exact[kept] - approximate.sum(axis=1), b=1 / count))
     sides, sums = _sides(target, hyper, individual, gradient, rng), np.array(-np.inf)
     for number in range(1, MOST_ROUNDS + 1):
         shared, more = map(np.stack, zip(*(_round(target, side, number == 1, rng) for side in sides), strict=True))

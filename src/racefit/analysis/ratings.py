@@ -99,7 +99,7 @@ class RatingDesign:
         return np.bincount(key, minlength=len(self.cell) * self.ratings).reshape(-1, self.ratings)
 
     def probabilities(self, values: dict[str, Floats]) -> Floats:
-        """Rating x draw x unit, by integrating the model's own density over decision time."""
+        """Rating x draw x unit, guesses aside, by integrating the model's own density over decision time."""
         process = replace(self.design.process, dont_know=False, order=ORDER)
         shape, timed = values["t0"].shape, pd.Series(self.trials.rt)
         typical = timed.groupby(self.unit_of_trial).median().fillna(timed.median()).to_numpy()
@@ -110,10 +110,7 @@ class RatingDesign:
             at = np.arange(start, start + RACES_AT_ONCE) % len(centre)
             parts.append(np.asarray(_integrate(process, {name: x[..., at] for name, x in flat.items()}, centre[at])))
         chances = np.concatenate(parts, axis=-1)[:, : len(centre)].reshape(-1, *shape)
-        if self.design.process.dont_know:
-            chances = np.add.reduceat(chances, [0, 1, 3])
-        guess = values.get("guess", 0.0)
-        return (1 - guess) * chances + guess / self.ratings  # type: ignore[no-any-return]
+        return np.add.reduceat(chances, [0, 1, 3]) if self.design.process.dont_know else chances
 
 
 @jax.jit(static_argnums=0)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from racefit.analysis.ratings import RatingDesign, rating_design
 from racefit.design.formula import MATCH, Variable
@@ -22,9 +22,10 @@ from racefit.models.race import Floats
 from racefit.results.result import Result
 from racefit.results.summary import quantiles
 
-MOST_DRAWS = {"evidence": 1000, "zROC": 400}
-MOST_NUMBERS = 2_000_000
-LEAST_DRAWS = 200
+LEAST_DRAWS, MOST_DRAWS = 200, 1000
+MOST_RACES = {"normal": 1_000_000, "integrated": 30_000}
+"""Draws times units, unless that leaves too few draws."""
+SHIFTS = 16
 MEASURES = ("d_prime", "d_a", "zroc_slope", "zroc_intercept")
 BEFORE, AFTER = ("quantity", "level", "subject"), ("against", "basis", "median", "q2.5", "q97.5")
 SMALLEST_RATE = 1e-12
@@ -51,6 +52,22 @@ def evidence_of(values: dict[str, Floats], dont_know: bool = False) -> Evidence:
     # A "noise" answer is rated by how far the signal's accumulator got, and the other way about.
     criteria = np.concatenate([log_d[:, 1], np.zeros((0 if dont_know else 1, *mean.shape)), -log_d[::-1, 0]])
     return Evidence(mean, np.sqrt((noise - signal) ** 2 + 2 * (1 - rho) * noise * signal), criteria)
+
+
+def rating_chances(result: Result, view: RatingDesign, values: dict[str, Floats]) -> Floats:
+    """Rating x draw x unit. A lognormal race needs no integral over time, only one over the shift of its criteria."""
+    if has_normal_evidence(result):
+        nodes, weights = np.polynomial.legendre.leggauss(SHIFTS if "A_d" in values else 1)
+        below = np.zeros(())
+        for share, weight in zip((nodes + 1) / 2, weights / 2, strict=True):
+            shifted = {"d": np.maximum(values["d"] - share * values["A_d"], 1e-300)} if "A_d" in values else {}
+            mean, sd, criteria = evidence_of(values | shifted, result.design.process.dont_know)
+            below = below + weight * ndtr((criteria - mean) / sd)
+        chances = np.diff(below, axis=0, prepend=0, append=1)
+    else:
+        chances = view.probabilities(values)
+    guess = values.get("guess", 0.0)
+    return (1 - guess) * chances + guess / view.ratings
 
 
 def zroc(chances: Floats) -> Floats:
@@ -158,13 +175,14 @@ def signal_detection(result: Result, signal: str | None = None) -> pd.DataFrame:
         lacking = "confidence ratings" if view.pairs else "trials of both correct answers"
         raise InputError(f"This fit has no signal-detection view: {reason}, and a zROC takes {lacking}.")
     basis = "zROC" if reason else "evidence"
-    values = view.values(spread_draws(result, min(MOST_DRAWS[basis], max(MOST_NUMBERS // len(view.cell), LEAST_DRAWS))))
+    count = MOST_RACES["normal" if normal else "integrated"] // len(view.cell)
+    values = view.values(spread_draws(result, min(max(count, LEAST_DRAWS), MOST_DRAWS)))
     tables = []
     if normal:
         evidence = evidence_of(values, result.design.process.dont_know)
         tables += [_table(view, estimate, "evidence") for estimate in _of_evidence(view, evidence)]
     if reason and measured:
-        chances = view.probabilities(values)
+        chances = rating_chances(result, view, values)
     for pair in view.pairs if measured else ():
         target, noise = view.units_of(pair)
         if reason:
