@@ -1,5 +1,6 @@
 """Real schedulers and worker processes, on loopback."""
 
+import json
 import os
 import subprocess
 import sys
@@ -105,3 +106,13 @@ def test_the_local_cluster_serves_a_plain_script_and_survives_deaths(recovery, r
     assert script.returncode == 0
     for name in ("recovery.csv", "estimates.csv", "replicates.csv"):
         assert (tmp_path / "study" / name).read_bytes() == (recovery_folder / name).read_bytes()
+
+
+def test_a_lost_scheduler_ends_the_study_with_a_message(tmp_path):
+    with LocalCluster(n_workers=0, **LOOPBACK, scheduler_kwargs={"dashboard": False}, silence_logs=50) as cluster:
+        file = tmp_path / "scheduler.json"
+        file.write_text(json.dumps({"address": cluster.scheduler_address}))
+        study = ThreadPoolExecutor(1).submit(racefit.recover, LNR, LNR_VALUES, **RECOVERY, scheduler=file)
+        until(lambda: len(cluster.scheduler.tasks) == 2)
+    with pytest.raises(OSError, match="scheduler was lost"):
+        study.result(timeout=120)

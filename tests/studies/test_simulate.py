@@ -173,3 +173,46 @@ def test_bad_values_are_refused(changes, message):
 def test_what_cannot_be_simulated_is_refused(model, values, options, message):
     with pytest.raises(InputError, match=message):
         simulate(model, values, **{"design": EMPHASIS, "trials": 1} | options)
+
+
+GROUPS = {"groups": {"g": ["a", "b"]}}
+
+
+@pytest.mark.parametrize(
+    ("model", "values", "layout"),
+    [
+        (LNR.update(columns={"correct": "acc"}), LNR_VALUES, {"design": {}}),
+        (LNR.update(columns={"subject": ["lab", "id"]}), LNR_VALUES, {}),
+        (LNR.update(data={"deadline": 0.7}, guess="1"), LNR_VALUES | {"guess": 0.1}, {}),
+        (LNR.update(data={"deadline": "limit"}), LNR_VALUES, {"design": SIDES | {"limit": [0.6, 0.9]}}),
+        (LNR.update(data={"rt_range": [0.5, 0.9]}), LNR_VALUES, {}),
+        (LNR.update(population={"covariance": "full"}), LNR_VALUES, {}),
+        (LNR.update(population={"pooling": "none"}), LNR_VALUES, {}),
+        (LNR.update(population={"sd_by": "g"}), LNR_VALUES, GROUPS),
+        (LNR.update(t0="previous(stimulus)"), LNR_VALUES, {}),
+        (
+            LNR.update(mu="matches(word)"),
+            {"mu": 0, "sigma": 1, "t0": 0.2},
+            {"design": SIDES | {"word": SIDES["stimulus"]}},
+        ),
+        (
+            LBA.update(v="0 + match", B="0 + E", population={"distribution": "positive_normal"}),
+            LBA_VALUES,
+            {"design": EMPHASIS},
+        ),
+        (MTLNR.update(data={"rating": {"left": [3, 2, 1], "right": [4, 5, 6]}}), MTLNR_VALUES, {}),
+        (MTLNR.update(data={"dont_know": "pass"}), MTLNR_VALUES | {"d": 0.6}, {}),
+        (
+            Model("rdm", v="1", data={"responses": ["go"], "deadline": 1}),
+            {"v": 2, "A": 0.3, "B": 1, "t0": 0.2},
+            {"design": {}},
+        ),
+    ],
+)
+def test_every_kind_of_model_reads_its_simulation_back(model, values, layout):
+    model, layout = model.update(data={"screen": False}), {"design": SIDES} | layout
+    frame, truth = simulate(model, values, subjects=4, trials=30, sd=0.1, truth=True, **layout)
+    design, trials = model.read(frame)
+    firsts = 4 * ("previous" in model.to_toml())
+    assert len(trials) == 4 * 30 * np.prod([len(levels) for levels in layout["design"].values()]) - firsts
+    assert [c.label for c in design.coefficients] == list(values_at(truth, "individual").first().index)

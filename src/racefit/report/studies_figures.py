@@ -21,12 +21,14 @@ MOST_POINTS = 2000
 LEVEL_NAMES = {"group_mean": "mean of ", "group_sd": "SD of ", "group_correlation": "correlation ", "data": ""}
 
 
-def condition_names(table: pd.DataFrame, conditions: list[str]) -> "pd.Series[str]":
-    """Each row's condition, in words."""
-    parts = [
-        table[name].astype(str) if name == "fitted" else table[name].astype(str) + f" {name}" for name in conditions
-    ]
-    return pd.Series([", ".join(row) for row in zip(*parts, strict=True)], table.index)
+def _condition_names(table: pd.DataFrame, conditions: list[str]) -> "pd.Series[str]":
+    """Each row's condition, in words: what tells it from the others, or all of it if it is alone."""
+
+    def words(name: str, value: object) -> str:
+        return str(value) if name == "fitted" else f"{value} {name.removesuffix('s') if value == 1 else name}"
+
+    shown = [name for name in conditions if table[name].nunique() > 1] or conditions
+    return pd.Series([", ".join(map(words, shown, row)) for row in table[shown].to_numpy(object)], table.index)
 
 
 def _wrapped(label: str) -> str:
@@ -45,7 +47,7 @@ def _point(index: int) -> dict[str, Any]:
 def plot_recovery(study: RecoveryStudy, coefficient: str | None = None, condition: int | None = None) -> Figure:
     """Estimated against true. One `coefficient`, or parameter, in every condition; else all in one `condition`."""
     rows = study.estimates[study.estimates["level"] == "individual"].dropna(subset="true")
-    rows = rows.assign(condition=condition_names(rows, study.conditions))
+    rows = rows.assign(condition=_condition_names(rows, study.conditions))
     conditions = list(rows["condition"].unique())
     if rows.empty:
         raise InputError("The fitted model has no parameter in common with the simulated one.")
@@ -64,14 +66,16 @@ def plot_recovery(study: RecoveryStudy, coefficient: str | None = None, conditio
     figure, axes = panels(len(groups), columns=across if len(conditions) > 1 and across > 1 else None, size=SMALL_PANEL)
     for axis, ((name, label), own) in zip(axes, groups, strict=True):
         varies = own["true"].std() > 1e-6
-        title = f"{_wrapped(str(label))}\n{name}" if len(conditions) > 1 else _wrapped(str(label))
+        title = f"{_wrapped(str(label))}\n{_wrapped(str(name))}" if len(conditions) > 1 else _wrapped(str(label))
         axis.set_title(title, fontsize=9)
         axis.text(
             0.04, 0.97, f"r = {own['true'].corr(own['mean']):.2f}" if varies else "", va="top", transform=axis.transAxes
         )
         doubtful = own["status"] == UNCONVERGED
         shown = own[~doubtful].head(MOST_POINTS)
-        axis.plot(shown["true"], shown["mean"], ".", markersize=4, alpha=0.55, markeredgewidth=0)
+        axis.plot(
+            shown["true"], shown["mean"], ".", markersize=7 if len(shown) < 150 else 4, alpha=0.6, markeredgewidth=0
+        )
         axis.plot(own["true"][doubtful], own["mean"][doubtful], "x", markersize=4, color=COLOURS[1])
         ends = rows.loc[rows["coefficient"] == label, ["true", "mean"]].to_numpy()
         axis.plot(*[[ends.min(), ends.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
@@ -98,7 +102,7 @@ def plot_accuracy(study: RecoveryStudy, population: bool = False) -> Figure:
     )
     measures = {name: title for name, title in measures.items() if table[name].notna().any()}
     labels = list(table["coefficient"].unique())
-    groups = list(table.groupby(condition_names(table, study.conditions), sort=False))
+    groups = list(table.groupby(_condition_names(table, study.conditions), sort=False))
     height = 0.6 + len(labels) * min(0.17 + 0.05 * len(groups), 0.5)
     figure, axes = panels(len(measures), columns=len(measures), size=(2.6, height), sharey=True)
     for axis, (measure, title) in zip(axes, measures.items(), strict=True):
@@ -106,6 +110,8 @@ def plot_accuracy(study: RecoveryStudy, population: bool = False) -> Figure:
             shift = 0.7 * ((index + 0.5) / len(groups) - 0.5)
             axis.plot(own[measure], own["coefficient"].map(labels.index) + shift, clip_on=False, **_point(index))
         axis.axvline({"coverage": 0.95, "correlation": 1}.get(measure, 0), color=GREY, linewidth=0.8, zorder=0)
+        if measure in ("coverage", "excludes_zero"):
+            axis.set_xlim(min(table[measure].min(), 0.8) - 0.02, 1.02)
         axis.set_xlabel(title)
         axis.xaxis.set_major_locator(MaxNLocator(4))
         axis.grid(axis="y")

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -145,7 +146,7 @@ def run_on_dask(
                         warnings.filterwarnings("ignore", "Sending large graph")
                         future = client.submit(run_replicate, pack(job), run, racefit.__version__, pure=False)
                     running[future] = job, run
-                with suppress(TimeoutError), client.as_current():
+                with suppress(TimeoutError, CancelledError), client.as_current():
                     wait(list(running), SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED")  # type: ignore[no-untyped-call]
                 for future in [future for future in running if future.done()]:
                     yield *running.pop(future), _outcome(future)
