@@ -46,7 +46,7 @@ def factor(trials: Trials, name: str) -> tuple[Indices, tuple[str, ...]]:
     """Each trial's level, and the levels' labels. A covariate is cut at its quartiles."""
     if name in trials.factors:
         column = trials.factors[name].cat
-        return column.codes.to_numpy(np.int64), tuple(column.categories)
+        return np.asarray(column.codes, np.int64), tuple(column.categories)
     if name in trials.covariates:
         return _binned(trials.covariates[name].to_numpy(float))
     if name == "stimulus":

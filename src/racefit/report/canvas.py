@@ -163,7 +163,9 @@ def prediction_keys(labels: Sequence[str], observed: bool = True) -> list[Key]:
 def finish(figure: Figure, heading: str, keys: Sequence[Key] = ()) -> Figure:
     """Put the heading above and the legend below."""
     width = figure.get_figwidth()
-    figure.suptitle(wrapped(heading, int(11 * width)))
+    letters = int(11 * width)
+    lines = [heading] if len(heading) <= letters else heading.replace(": ", ":\n", 1).split("\n", 1)
+    figure.suptitle("\n".join(wrapped(line, letters, 2) for line in lines))
     if keys:
         labels = [wrapped(label, 36, 2) for _, label in keys]
         inches = sorted((0.6 + max(map(len, label.split("\n"))) / 14 for label in labels), reverse=True)

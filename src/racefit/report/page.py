@@ -101,7 +101,7 @@ def _confidence(result: Result) -> dict[str, Any]:
         return section
     shown = found[found["level"] == found["level"].iloc[0]].drop(columns=["level", "subject"]).fillna({"against": ""})
     caption = f"Signal-detection measures, averaged over people, with “{found.attrs['signal']}” as the signal"
-    return section | {"tables": [tables.table(caption, shown, folded=True)], "note": found.attrs["note"]}
+    return section | {"tables": [tables.table(caption, shown, folded=len(shown) > 30)], "note": found.attrs["note"]}
 
 
 def render_report(result: Result) -> str:
