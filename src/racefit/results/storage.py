@@ -139,7 +139,7 @@ def _trials(groups: Groups) -> Trials:
 
 
 def _design(root: Group, trials: Trials, race: Race | None) -> Design:
-    spec, probe = parse_spec(root.attributes["model_file"]), json.loads(root.attributes.get("race_probe", "[]"))
+    spec, probe = parse_spec(root.attributes["model_file"]), json.loads(root.attributes["race_probe"])
     if not probe:
         return build_design(describe(spec), trials)
     if race is None or race.name != spec.model:
@@ -157,7 +157,7 @@ def _design(root: Group, trials: Trials, race: Race | None) -> Design:
 def _draws(design: Design, stored: Group) -> Floats:
     draws = np.empty((*stored.variables["individual"].values.shape[:2], len(quantities_of(design))))
     expected = _posterior(design, draws)
-    if stored.attributes and stored.attributes != expected.attributes:  # TEMPORARY first test
+    if stored.attributes != expected.attributes:
         raise ValueError("its coefficients are not those of its model")
     for name, variable in expected.variables.items():
         if variable.divisor is not None:
@@ -172,16 +172,12 @@ def _result(groups: dict[str, Group], race: Race | None) -> Result:
         raise ValueError("another program wrote it")
     if attributes["format_version"] > FORMAT_VERSION:
         raise InputError("this fit was saved by a newer racefit. Upgrade racefit to open it.")
-    early = "own_race" in attributes  # TEMPORARY
-    if not early and attributes.pop("checksum") != checksum(groups | {ROOT: Group(attributes=attributes)}):
+    if attributes.pop("checksum") != checksum(groups | {ROOT: Group(attributes=attributes)}):
         raise ValueError("its contents have changed since it was saved")
     trials = _trials(groups)
     design = _design(groups[ROOT], trials, race)
     diagnostics = np.stack([groups["diagnostics"].variables[name][()] for name in DIAGNOSTICS])
-    if early:
-        state = {name: np.asarray(v[()]) for name, v in groups["sampler_state"].variables.items()}
-    else:
-        state = unpack(BytesIO(groups["sampler_state"].variables["npz"][()].tobytes()))
+    state = unpack(BytesIO(groups["sampler_state"].variables["npz"][()].tobytes()))
     settings = Settings(**json.loads(attributes["settings"]))
     return Result(design, trials, Run(settings, _draws(design, groups["posterior"]), diagnostics, state))
 
