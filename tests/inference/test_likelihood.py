@@ -52,7 +52,8 @@ def test_packed_trials_add_up_to_the_likelihood_written_out(data):
     table["response"] = table.response.mask(rng.random(len(table)) < 0.1, "up")
     table["x"] = rng.integers(0, 3, len(table)).astype(float)
     formulas = {"mu": "0 + accumulator:match + linear(x)", "sigma": "0 + match", "t0": "0 + emphasis"}
-    model = racefit.Model("lnr", **formulas, fixed={"sigma[match=no]": 0.8}, data={"screen": False, "responses": ["left", "right", "up"], **data})
+    settings = {"screen": False, "responses": ["left", "right", "up"], **data}
+    model = racefit.Model("lnr", **formulas, fixed={"sigma[match=no]": 0.8}, data=settings)
     design, trials = model.read(table)
     labels = [coefficient.label for coefficient in design.coefficients]
     coefficients = rng.normal(-0.7, 0.2, (4, len(labels))) - 1.5 * np.char.startswith(labels, "t0")

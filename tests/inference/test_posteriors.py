@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import racefit
-from racefit.inference import run
+from racefit.inference import loop, run
 from racefit.inference.accuracy import TOLERANCE
 from tests.experiments import LBA_MODEL, confidence_experiment, lba_experiment
 
@@ -65,12 +65,12 @@ def test_compression_leaves_the_posterior_as_it_is(lba_fit):
 
 def test_draws_made_with_too_few_nodes_are_thrown_away(monkeypatch, lba_fit):
     monkeypatch.setattr("racefit.inference.accuracy.FIRST_COUNT", 4)
-    monkeypatch.setattr(run, "CHECKS", run.CHECKS | {"start": (4, np.inf), "warm-up": (4, np.inf)})
+    monkeypatch.setattr(loop, "CHECKS", loop.CHECKS | {"start": (4, np.inf), "warm-up": (4, np.inf)})
     stages = []
     result = run.sample(lba_fit.design, lba_fit.trials, lba_fit.run.settings, report=stages.append)
     assert result.state["count"] > 4
     assert result.state["error"] < TOLERANCE
-    assert result.draws.shape[1] <= stages[-1].done - result.state["warm_until"] - run.HamiltonianSampler.least_draws
+    assert result.draws.shape[1] <= stages[-1].done - result.state["warm_until"] - loop.HamiltonianSampler.least_draws
 
 
 def coverage(cells, truth):
@@ -89,18 +89,21 @@ def test_individuals_are_recovered(lba_fit, confidence_fit):
         assert coverage(cells, truth * 1.3)[0] < least
 
 
+def typical_error(result, truth):
+    """The root mean square of 48 standard scores. They are correlated within a person, so it stays below about 1.6."""
+    own = result.summary().query("level == 'individual'").set_index(["subject", "coefficient"])
+    linked = truth.apply(lambda column: column if column.name.startswith("v") else np.log(column)).stack()
+    return np.sqrt(np.mean(((own["mean"] - linked) / own["sd"]).dropna() ** 2))
+
+
 @pytest.mark.parametrize("cut", ["deadline", "rt_range"])
 def test_losing_the_slowest_trials_biases_nothing(cut):
     table, truth = lba_experiment(seed=2, trials=400)
     limit = float(table.rt.quantile(0.85))
 
     def errors(**data):
-        summary = fit(racefit.Model("lba", **LBA_MODEL, data=data), table).summary()
-        own = summary[summary.level == "individual"].set_index(["subject", "coefficient"])
-        linked = truth.apply(lambda column: column if column.name.startswith("v") else np.log(column)).stack()
-        return np.sqrt(np.mean(((own["mean"] - linked) / own["sd"]) ** 2))
+        return typical_error(fit(racefit.Model("lba", **LBA_MODEL, data=data), table), truth)
 
-    # The root mean square of 48 standard scores, which are correlated within a person.
     assert errors(**{cut: limit if cut == "deadline" else [0, limit]}) < 1.6
     assert errors(rt_range=[0, limit], correct_truncation=False) > 1.6
 
@@ -129,3 +132,24 @@ def test_screening_keeps_impossible_trials_from_moving_the_posterior(real_data):
     with pytest.warns(racefit.ConvergenceWarning):
         control = racefit.fit(unscreened, table, max_draws=40, progress=False)
     assert against_reference(control).query("level == 'group_mean'")["shift"].max() > 0.75
+
+
+def test_guesses_are_recovered_with_everything_else():
+    (table, truth), rng = lba_experiment(seed=3, trials=400), np.random.default_rng(0)
+    table = table[table.rt < 2]
+    guessed = rng.random(len(table)) < 0.03
+    table["rt"] = table.rt.mask(guessed, rng.uniform(0, 2, len(table)))
+    table["response"] = table.response.mask(guessed, rng.choice(["left", "right"], len(table)))
+    result = fit(racefit.Model("lba", **LBA_MODEL, guess="1", data={"deadline": 2}), table)
+    rate = result.summary().query("level == 'group_mean' and coefficient == 'guess'").iloc[0]
+    assert abs(rate["mean"] - special.logit(0.03)) < 3 * rate["sd"] < 0.6
+    assert typical_error(result, truth) < 1.6
+
+
+def test_a_population_with_no_spread_converges():
+    """The funnel is at its worst, and everyone's t0 lies close under someone's fastest response."""
+    values = {"mu[match=yes]": -1.2, "mu[match=no]": -0.5, "sigma": 0.8, "t0": 0.25}
+    model = racefit.Model("lnr")
+    table = racefit.simulate(model, values, design={"stimulus": ["a", "b"]}, subjects=6, trials=150)
+    t0 = fit(model, table, max_draws=1000).summary().query("level == 'group_mean' and coefficient == 't0'").iloc[0]
+    assert abs(t0["mean"] - np.log(0.25)) < 3 * t0["sd"] < 0.1

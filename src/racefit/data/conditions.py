@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,9 @@ def is_bookkeeping(name: str, labels: Sequence[str]) -> bool:
 
 
 def follows_from(codes: np.ndarray, *others: np.ndarray) -> bool:
-    key = np.ravel_multi_index([other - int(other.min()) for other in others], [int(np.ptp(other)) + 1 for other in others])
+    key = np.ravel_multi_index(
+        [other - int(other.min()) for other in others], [int(np.ptp(other)) + 1 for other in others]
+    )
     group = pd.factorize(key)[0]
     example = np.zeros(group.max() + 1, codes.dtype)
     example[group] = codes
@@ -53,7 +56,7 @@ def follows_from(codes: np.ndarray, *others: np.ndarray) -> bool:
 def as_condition(
     rows: Rows, name: str, stimulus: Indices, outcomes: list[Indices]
 ) -> tuple[tuple[str, ...], Indices] | None:
-    """A column's levels, and the kept rows' codes, unless it cannot be a factor or only repeats stimulus or outcomes."""
+    """A column's levels and the kept rows' codes, unless it is no factor or only repeats stimulus or outcomes."""
     if "`" in name or OUTCOME.fullmatch(bare(name)) or NOISE.fullmatch(bare(name)):
         return None
     column = rows.labels(name)
@@ -61,16 +64,19 @@ def as_condition(
     if not 2 <= len(labels) <= MOST_LEVELS_OF_A_CONDITION or (blank(column) & rows.kept).any():
         return None
     codes = positions(column, labels)[rows.kept]
-    repeats = follows_from(stimulus, codes) if follows_from(codes, stimulus) else follows_from(codes, stimulus, *outcomes)
+    repeats = (
+        follows_from(stimulus, codes) if follows_from(codes, stimulus) else follows_from(codes, stimulus, *outcomes)
+    )
     return None if repeats or len(set(map(meaning, labels))) < len(labels) else (labels, codes)
 
 
-def unused_conditions(rows: Rows, trials: Trials, used: Collection[str]) -> dict[str, pd.Categorical]:
+def unused_conditions(rows: Rows, trials: Trials, used: Collection[str]) -> dict[str, Any]:
     """Within-subject conditions that no formula names, by which a fit can be checked.
 
     Columns that describe a person, such as a diagnosis, are never kept unless the model asks for them.
     """
-    taken, found = {plain_name(name) for name in used}, {}
+    taken = {plain_name(name) for name in used}
+    found: dict[str, pd.Categorical[Any]] = {}
     for name in sorted(shared_names(rows), key=lambda name: not CONDITION.fullmatch(bare(name))):
         if plain_name(name) in taken or len(found) == MOST_UNUSED or is_bookkeeping(name, ["-"]):
             continue

@@ -83,7 +83,12 @@ def read_trials(source: Source, columns: Columns, settings: DataSettings, needs:
         )
     kept = rows.kept
     trials = replace(
-        trials, confidence_levels=levels, response=response[kept], confidence=confidence[kept], rt=rt[kept], rt_unit=unit
+        trials,
+        confidence_levels=levels,
+        response=response[kept],
+        confidence=confidence[kept],
+        rt=rt[kept],
+        rt_unit=unit,
     )
     roles = [name for name in columns.model_dump(exclude={"subject"}).values() if name] + [*columns.subject_columns]
     lagged = [lagged_column(name) or name for name in (*needs.factors, *needs.covariates)]

@@ -22,7 +22,9 @@ Source: TypeAlias = Any
 def read_parts(source: Source, wanted: Sequence[str], sheet: str | None = None) -> list[Part]:
     """Every table of `source` that has rows. The `wanted` names tell headers from titles, and data from notes."""
     items = list(source) if isinstance(source, list | tuple) else [source]
-    paths = [path for item in items if isinstance(item, str | os.PathLike) for path in _files(Path(item).expanduser())]
+    paths = [
+        path for item in items if isinstance(item, str | os.PathLike) for path in data_files(Path(item).expanduser())
+    ]
     frames = [item for item in items if not isinstance(item, str | os.PathLike)]
     if not items:
         raise InputError("No data were given.")
@@ -49,9 +51,9 @@ def read_parts(source: Source, wanted: Sequence[str], sheet: str | None = None) 
     return filled
 
 
-def _files(path: Path) -> list[Path]:
+def data_files(path: Path) -> list[Path]:
     if os.path.isdir(path):
-        found = _data_files(path, "*") or _data_files(path, "**/*")
+        found = _readable_files(path, "*") or _readable_files(path, "**/*")
         if not found:
             raise InputError(f"The folder {path} has no data files ({', '.join([*TEXT_SUFFIXES, *BINARY_READERS])}).")
         return found
@@ -62,7 +64,7 @@ def _files(path: Path) -> list[Path]:
     return [path]
 
 
-def _data_files(folder: Path, pattern: str) -> list[Path]:
+def _readable_files(folder: Path, pattern: str) -> list[Path]:
     found = {
         str(path): path
         for path in folder.glob(pattern)

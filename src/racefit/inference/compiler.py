@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import field
 from typing import Any
 
 import jax
@@ -9,6 +10,7 @@ from platformdirs import user_cache_path
 
 from racefit.errors import InputError
 
+CONFIG: Any = jax.config
 LARGE = 8000
 """From this many nodes in a likelihood, faster code is worth compiling twice as long."""
 _WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}
@@ -17,15 +19,20 @@ if jax.__version_info__ < (0, 11):
     _QUICK["xla_cpu_use_fusion_emitters"] = False
 
 
+def static() -> Any:
+    """Marks a field that is part of the compiled program. All others are its arguments, so new data reuse it."""
+    return field(metadata={"static": True})
+
+
 def compiled(function: Callable[..., Any], large: bool = False) -> Callable[..., Any]:
     return jax.jit(function, compiler_options=_WIDE_VECTORS if large else _WIDE_VECTORS | _QUICK)
 
 
 def keep_compiled_programs() -> None:
     """Use JAX's persistent cache, in the user's cache folder unless JAX has been given another."""
-    if jax.config.jax_compilation_cache_dir is None:
-        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("racefit") / "jax"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    if CONFIG.jax_compilation_cache_dir is None:
+        CONFIG.update("jax_compilation_cache_dir", str(user_cache_path("racefit") / "jax"))
+    CONFIG.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @contextmanager

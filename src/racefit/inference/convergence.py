@@ -18,7 +18,7 @@ INDIVIDUAL_R_HAT = 1.02
 def shortfalls(ess: Floats, r_hat: Floats, in_population: NDArray[np.bool_], least_ess: int = LEAST_ESS) -> Floats:
     """Roughly how many times the draws so far each quantity needs. It has converged at 1 or less."""
     limit = np.where(in_population, POPULATION_R_HAT, INDIVIDUAL_R_HAT)
-    return np.nan_to_num(np.maximum(least_ess / ess, (r_hat - 1) / (limit - 1)), nan=np.inf, posinf=np.inf)
+    return np.nan_to_num(np.maximum(least_ess / ess, (r_hat - 1) / (limit - 1)), nan=np.inf, posinf=np.inf)  # type: ignore[no-any-return]
 
 
 def assess(draws: Floats, population: int, suspects: Indices, members: int = 1) -> tuple[float, Indices, Floats | None]:

@@ -27,7 +27,7 @@ def correlations(free: Floats, size: int) -> Floats:
     """The lower triangle, row by row."""
     rows = unit_triangle(free, size)
     rows /= np.linalg.norm(rows, axis=-1, keepdims=True)
-    return (rows @ np.swapaxes(rows, -1, -2))[(..., *np.tril_indices(size, -1))]
+    return (rows @ np.swapaxes(rows, -1, -2))[(..., *np.tril_indices(size, -1))]  # type: ignore[no-any-return]
 
 
 def cholesky_of(pairs: Floats, size: int) -> Floats:

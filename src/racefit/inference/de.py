@@ -36,7 +36,7 @@ class Members(NamedTuple):
 class Offers(NamedTuple):
     """The random numbers of proposals `base + gamma (plus - minus) + jitter`, as ... x member x unit.
 
-    A unit is a subject, or a block of the population. `base` is a member of the moving half: itself, unless it migrates.
+    A unit is a subject, or a block of the population. `base` is the member itself, unless it migrates.
     """
 
     base: Any
@@ -92,7 +92,7 @@ def _move_populations(target: Target, moving: Members, resting: Members, offers:
 
     by_block = jax.tree.map(lambda numbers: numbers.swapaxes(0, 1), offers)
     first = (moving.hyper, density(moving.hyper, coefficients))
-    (hyper, _), _ = lax.scan(one_block, first, (hyper_blocks(target.population), by_block))
+    (hyper, _), _ = lax.scan(one_block, first, (jnp.asarray(hyper_blocks(target.population)), by_block))
     return moving._replace(hyper=hyper)
 
 

@@ -79,7 +79,7 @@ def _bulk(draws: Floats) -> Floats:
 def _tail(draws: Floats) -> Floats:
     cuts = np.quantile(np.sort(draws.reshape(len(draws), -1)), [0.05, 0.95], axis=1)
     split = _split(draws)
-    return np.minimum(*(_ess((split <= cut[:, None, None]).astype(float)) for cut in cuts))  # type: ignore[no-any-return]
+    return np.minimum(*(_ess((split <= cut[:, None, None]).astype(float)) for cut in cuts))
 
 
 def _in_parts(function: Callable[[Floats], Floats], draws: Floats) -> Floats:

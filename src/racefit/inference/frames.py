@@ -83,7 +83,7 @@ def _factor(matrices: Array) -> Array:
     if batches == 1:
         return _inverse_factor(matrices)
     padded = jnp.pad(matrices, ((0, -subjects % batches), (0, 0), (0, 0)), mode="edge")
-    return lax.map(_inverse_factor, padded.reshape(batches, -1, size, size)).reshape(-1, size, size)[:subjects]
+    return lax.map(_inverse_factor, padded.reshape(batches, -1, size, size)).reshape(-1, size, size)[:subjects]  # type: ignore[no-any-return]
 
 
 def frame_of(stand_in: StandIn, gaussian: Gaussian, position: Array) -> tuple[Array, Array]:
@@ -114,7 +114,8 @@ def _backward(saved: Any, cotangents: tuple[Array, Array]) -> tuple[Array, Array
             of_precision = -inner @ upper.mT - of_pull[:, :, None] * centre[:, None]
         return of_precision.sum(axis=0, keepdims=True) if len(precision) == 1 else of_precision, of_pull
 
-    return *lax.cond(wanted, of_population, lambda: (jnp.zeros_like(precision), jnp.zeros_like(z))), of_z, None, None
+    of_precision, of_pull = lax.cond(wanted, of_population, lambda: (jnp.zeros_like(precision), jnp.zeros_like(z)))
+    return of_precision, of_pull, of_z, None, None
 
 
 @jax.custom_vjp

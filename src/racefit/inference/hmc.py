@@ -95,7 +95,7 @@ class HamiltonianSampler:
 
         def run(chain: int) -> Any:
             point = Point(*(state[name][chain] for name in Point._fields))
-            noise = Noise.draw(rngs[chain], count, *point.position.shape, len(point.hyper))
+            noise = Noise.draw(rngs[chain], count, point.position.shape, len(point.hyper))
             jumps = mixture and Jumps.draw(rngs[chain], mixture, count)
             result = run_sweeps[self._cost > LARGE](
                 target, tuning, point, state["angles"][chain], steps, aim, rate, noise, mixture, jumps

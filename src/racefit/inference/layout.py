@@ -16,7 +16,7 @@ from racefit.inference.likelihood import Intervals, Likelihood, Responses, Rows,
 from racefit.models.process import leading_axes
 from racefit.models.race import EXACT_ORDER, Floats
 
-# With guessing, t0 may pass the fastest trials. It stays below the first quantile, and compression starts at the second.
+# With guessing, t0 may pass the fastest trials. It stays below the first quantile; compression starts at the second.
 GUESS_T0_QUANTILE = 0.03
 GUESS_EXACT_QUANTILE = 0.04
 ROW_COST = 1.0
@@ -58,7 +58,7 @@ def _ranks(group: Indices) -> Indices:
 
 
 def _place(cells: Cells, cell: Indices, subjects: int, width: int, page_rows: int = 1) -> Placement:
-    """Items sorted by cell take `width` to a row. Spare rows repeat a real cell, so that they compute nothing strange."""
+    """Items sorted by cell take `width` to a row. Spare rows repeat a real cell, so that they stay finite."""
     counts = -(-np.bincount(cell, minlength=len(cells.subject)) // width)
     row_cell = np.arange(len(counts)).repeat(counts)
     row_subject = cells.subject[row_cell]
@@ -149,7 +149,7 @@ class Layout:
         condition, order = cells.condition[table.T], cells.order[table.T]
 
         def pick(column: NDArray[Any]) -> NDArray[Any]:
-            return column[condition[..., None], order if column.shape[1] > 1 else 0]
+            return column[condition[..., None], order if column.shape[1] > 1 else 0]  # type: ignore[no-any-return]
 
         columns = {variable: pick(column) for variable, column in self.conditions.columns.items()}
         matrices, offsets = {}, {}

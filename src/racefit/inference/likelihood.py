@@ -1,6 +1,6 @@
 """The log likelihood of each subject's coefficients, over trials laid out as node x row x subject."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -8,13 +8,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from racefit.design.design import natural_value
+from racefit.inference.compiler import static
 from racefit.models.process import Process
 from racefit.models.race import LinkName
-
-
-def static() -> Any:
-    """Marks a field that is part of the compiled program. All others are its arguments, so new data reuse it."""
-    return field(metadata={"static": True})
 
 
 class Slot(NamedTuple):

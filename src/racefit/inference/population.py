@@ -15,7 +15,7 @@ from jax import Array
 from racefit.design.population import PopulationDesign
 from racefit.design.priors import Prior
 from racefit.inference import correlation
-from racefit.inference.likelihood import static
+from racefit.inference.compiler import static
 from racefit.inference.prior_table import PriorTable
 from racefit.inference.warp import Warp, array_module
 from racefit.models.race import Floats

@@ -32,7 +32,7 @@ def people_at(design: PopulationDesign, population: Floats, scores: Floats) -> F
         from scipy.special import log_ndtr, ndtri_exp
 
         scores = np.where(design.positive, -ndtri_exp(log_ndtr(-scores) + log_ndtr(mean / sd)), scores)
-    return mean + sd * scores  # type: ignore[no-any-return]
+    return mean + sd * scores
 
 
 def draw_people(design: PopulationDesign, population: Floats, rng: np.random.Generator) -> Floats:

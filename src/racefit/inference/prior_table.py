@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from racefit.design.priors import Kernel, Prior
-from racefit.inference.likelihood import static
+from racefit.inference.compiler import static
 
 
 def _log_kernel(kernel: Kernel, z: Array, shape: Array) -> Array:
@@ -42,9 +42,9 @@ class PriorTable:
     def of(cls, priors: Sequence[Prior]) -> "PriorTable":
         forms = [prior.form for prior in priors]
         kernels = tuple(sorted({form.kernel for form in forms}))
-        numbers = np.array([(form.location, form.scale, form.shape) for form in forms], float).T
+        location, scale, shape = np.array([(form.location, form.scale, form.shape) for form in forms], float).T
         constants = np.array([prior.log_constant for prior in priors])
-        return cls(np.array([kernels.index(form.kernel) for form in forms]), *numbers, constants, kernels)
+        return cls(np.array([kernels.index(form.kernel) for form in forms]), location, scale, shape, constants, kernels)
 
     def __call__(self, values: Array) -> Array:
         """The sum over the last axis, for values inside their supports."""

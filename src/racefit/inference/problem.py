@@ -20,7 +20,7 @@ FIRST_T0 = 0.6
 
 
 def seats_for(subjects: int) -> int:
-    """Spare seats hold people with no trials, who change no posterior. They let data of similar size share a program."""
+    """Spare seats hold people with no trials, who change no posterior. Similar data then share a program."""
     return subjects if subjects < 4 else round_up(subjects, 4)
 
 
@@ -32,7 +32,7 @@ def seated(population: PopulationDesign, seats: int) -> PopulationDesign:
 def _t0_ceilings(layout: Layout) -> Floats:
     """Subject x coefficient of t0: the fastest response among trials whose t0 is that coefficient alone."""
     design, cells = layout.design, layout.cells
-    matrix, offset = design.parameters["t0"].matrix(layout.conditions.columns)
+    matrix, _ = design.parameters["t0"].matrix(layout.conditions.columns)
     rows = np.broadcast_to(matrix, (len(layout.conditions), 1, matrix.shape[-1]))[cells.condition, 0]
     ceilings = np.full((layout.seats, rows.shape[1]), np.inf)
     if np.isin(rows, (0, 1)).all() and (rows.sum(axis=1) <= 1).all():
@@ -65,7 +65,7 @@ def _typical_values(design: Design, fastest: float, median: float) -> dict[str, 
     t0 = FIRST_T0 * fastest
     levels = design.process.levels
     general = {"t0": t0, "st0": (median - t0) / 5, "guess": 0.02, "d": np.linspace(0.4, 1, levels + 1)[1:-1]}
-    return general | design.process.race.start(median - t0)  # type: ignore[operator,return-value]
+    return general | design.process.race.start(median - t0)  # type: ignore[return-value]
 
 
 def first_guess(layout: Layout, warp: Warp) -> Floats:
@@ -84,4 +84,4 @@ def first_guess(layout: Layout, warp: Warp) -> Floats:
                 own[span] = linked.repeat(parameter.free.sum()) * is_mean[span]
     # A guess on or beyond a bound starts a little way inside it.
     reach = 3 * warp.width + np.abs(warp(coefficients)[0] - coefficients)
-    return np.clip(warp.inverse(coefficients), coefficients - reach, coefficients + reach)  # type: ignore[no-any-return]
+    return np.clip(warp.inverse(coefficients), coefficients - reach, coefficients + reach)

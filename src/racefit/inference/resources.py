@@ -9,6 +9,7 @@ from functools import cache
 import jax
 from threadpoolctl import ThreadpoolController
 
+from racefit.inference.compiler import CONFIG
 from racefit.inference.sampler import ForEachChain, Result
 
 
@@ -26,7 +27,7 @@ def _libraries() -> ThreadpoolController:
 @contextmanager
 def chain_threads(chains: int) -> Iterator[ForEachChain]:
     """Compiled code releases the GIL, so threads suffice. BLAS's own would only spin on matrices this small."""
-    device = jax.config.jax_default_device
+    device = CONFIG.jax_default_device
 
     with ThreadPoolExecutor(min(chains, usable_cores())) as pool, _libraries().limit(limits=1, user_api="blas"):
 

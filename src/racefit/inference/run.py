@@ -1,44 +1,27 @@
-"""The run loop: start, warm up, then sample until converged, checking the likelihood's accuracy on the way."""
+"""A run of a sampler, or of direct draws from the prior, from its settings to its diagnosed draws."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from racefit.data.trials import Trials
 from racefit.design.design import Design
 from racefit.errors import InputError
-from racefit.inference.accuracy import EXACT, TOLERANCE, Accuracy, Resolution
 from racefit.inference.checkpoint import Checkpoint, Snapshot
 from racefit.inference.compiler import keep_compiled_programs
-from racefit.inference.convergence import assess
-from racefit.inference.de import EvolutionSampler
 from racefit.inference.diagnostics import bulk_ess_and_r_hat, tail_ess
-from racefit.inference.hmc import HamiltonianSampler
-from racefit.inference.layout import Layout
-from racefit.inference.population import Pooled, population_of
+from racefit.inference.loop import MOST_NUMBERS_KEPT, Loop, Progress
 from racefit.inference.prior_draws import draw_people, draw_population
-from racefit.inference.problem import first_guess, seated, seats_for, subject_warp
 from racefit.inference.resources import chain_threads
-from racefit.inference.sampler import Draws, ForEachChain, Sampler, State
+from racefit.inference.sampler import State
 from racefit.inference.settings import Settings
-from racefit.inference.start import find_start, scatter
-from racefit.inference.target import Target
-from racefit.models.race import EXACT_ORDER, Floats
+from racefit.models.race import Floats
+
+__all__ = ["Progress", "Run", "sample"]
 
 LEAST_TRIALS = 10
-MOST_NUMBERS_KEPT = 100_000_000
 PRIOR_DRAWS = 500
-CHECKS = {"start": (16, 0.4 * TOLERANCE), "warm-up": (16, 0.7 * TOLERANCE), "end": (40, TOLERANCE)}
-"""How many draws each check of the likelihood uses, and the error it allows. Finding a fault late costs most."""
-
-
-class Progress(NamedTuple):
-    stage: str
-    done: int = 0
-    expected: int = 0
-    """In sweeps. It grows if convergence takes longer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,149 +40,9 @@ class Run:
         return Snapshot(self.state | {"next_check": np.array(0)}, [parts])
 
 
-def _flat(parts: list[Floats]) -> Floats:
-    """Each member's draws stay in sequence, so that their autocorrelation counts."""
-    draws = np.concatenate([part.swapaxes(1, 2) for part in parts], axis=2)
-    return draws.reshape(len(draws), -1, draws.shape[-1])
-
-
 def _with_tails(draws: Floats, bulk: Floats | None) -> Floats:
     ess, r_hat = bulk_ess_and_r_hat(draws) if bulk is None else bulk
     return np.stack([ess, tail_ess(draws), r_hat])
-
-
-class _Loop:
-    def __init__(self, design: Design, trials: Trials, settings: Settings, report: Callable[[Progress], None]) -> None:
-        self.design, self.settings, self.report = design, settings, report
-        seats = seats_for(len(design.subjects))
-        self.accuracy = Accuracy(Layout(design, trials, seats))
-        self.population = seated(design.population, seats)
-        self.warp = self._plain_warp = subject_warp(self.accuracy.layout)
-        self.shape = seats, len(design.coefficients)
-
-    def _rngs(self, stream: int) -> list[np.random.Generator]:
-        return [np.random.default_rng([self.settings.seed, stream, chain]) for chain in range(self.settings.chains)]
-
-    def _aim_at(self, state: State) -> None:
-        """Build the target and the sampler that `state` describes."""
-        likelihood = self.accuracy.likelihood(_resolution(state))
-        self.warp = self._plain_warp.flat_at(state["anchor"])
-        self.target = Target(likelihood, self.warp, population_of(self.population, state["sd_widths"]))
-        cost = likelihood.responses.rt.size * 8 ** (
-            self.accuracy.layout.uses_quadrature * (1 + int(state["order"]) / 4)
-        )
-        cost += self.shape[0] * self.shape[1] ** 3 / 100
-        hmc = self.settings.sampler == "hmc"
-        self.sampler: Sampler = HamiltonianSampler(cost) if hmc else EvolutionSampler(self.shape[1])
-
-    def begin(self) -> State:
-        accuracy, population = self.accuracy, self.population
-        rough = Target(accuracy.likelihood(accuracy.first), self.warp, population_of(population))
-        start = find_start(rough, population, first_guess(accuracy.layout, self.warp), self.design.subjects)
-        self.warp = self.warp.flat_at(start.anchor)
-        rough = Target(rough.likelihood, self.warp, population_of(population, start.sd_widths))
-        resolution, error = accuracy.first._replace(count=EXACT, order=EXACT_ORDER), 0.0
-        if not self.settings.exact:
-            (count, aim), rng = CHECKS["start"], self._rngs(0)[0]
-            draws = self.warp(np.stack([scatter(rough, start, rng)[1] for _ in range(count)]))[0]
-            resolution, error = accuracy.refine(accuracy.centred(accuracy.first, draws), draws, aim, trim=True)
-        state = _arrays(
-            **resolution._asdict(), error=error, anchor=start.anchor, sd_widths=start.sd_widths, done=0, next_check=0
-        )
-        self._aim_at(state)
-        state |= self.sampler.begin(rough, start, self._rngs(1))
-        state |= _arrays(members=self.sampler.members, suspects=np.zeros(0, int), recent=np.zeros((0, *self.shape)))
-        return self._refreshed(state)
-
-    def _refreshed(self, state: State) -> State:
-        """Samplers keep the likelihood and its gradient at their positions."""
-        position = state["position"]
-        values, gradients = self.accuracy.by_subject(
-            _resolution(state), self.warp(position.reshape(-1, *self.shape))[0]
-        )
-        return state | {
-            "log_likelihood": values.reshape(position.shape[:-1]),
-            "gradient": gradients.reshape(position.shape),
-        }
-
-    def _is_accurate(self, snapshot: Snapshot, check: str, individual: Floats) -> bool:
-        """If not, the likelihood is made finer and the draws kept so far go."""
-        count, aim = CHECKS[check]
-        draws = self._seated(individual[np.linspace(0, len(individual) - 1, count).astype(int)])
-        before = _resolution(snapshot.state)
-        resolution, error = self.accuracy.refine(before, draws, aim)
-        if resolution is not before:
-            resolution, error = self.accuracy.refine(self.accuracy.centred(before, draws), draws, 0.5 * TOLERANCE)
-            snapshot.state = self._refreshed(snapshot.state | _arrays(**resolution._asdict(), next_check=0))
-            snapshot.draws = []
-            self._aim_at(snapshot.state)
-        snapshot.state["error"] = np.array(error)
-        return resolution is before
-
-    def _try_harder(self, snapshot: Snapshot, draws_needed: float, individual: Floats) -> None:
-        state = snapshot.state
-        harder = self.sampler.try_harder(
-            state, int(state["done"]), draws_needed, lambda: self.warp.inverse(self._seated(individual))
-        )
-        if harder:
-            snapshot.state, snapshot.draws = harder | _arrays(next_check=0), []
-
-    def _seated(self, individual: Floats) -> Floats:
-        return individual[:, np.arange(self.shape[0]) % individual.shape[1]]
-
-    def _values(self, draws: Draws) -> Floats:
-        population, individual = self.target.population, self.warp(draws.position)[0]
-        individual = individual[..., : len(self.design.subjects), :]
-        hyper = population.values(draws.hyper) if isinstance(population, Pooled) else draws.hyper
-        return np.concatenate([hyper, individual.reshape(*hyper.shape[:-1], -1)], axis=-1)
-
-    def _advance(self, snapshot: Snapshot, each: ForEachChain) -> None:
-        done, warm_up = int(snapshot.state["done"]), int(snapshot.state["warm_until"])
-        state, draws = self.sampler.advance(self.target, snapshot.state, done, self._rngs(2 + done), each)
-        snapshot.state = state | _arrays(done=done + draws.hyper.shape[1])
-        if done >= warm_up:
-            snapshot.draws.append(self._values(draws))
-            return
-        latest = draws.position[:, ::-5, 0].reshape(-1, *self.shape)
-        snapshot.state["recent"] = np.concatenate([latest, state["recent"]])[: CHECKS["warm-up"][0]]
-        if snapshot.state["done"] >= warm_up:
-            self._is_accurate(snapshot, "warm-up", self.warp(snapshot.state["recent"])[0])
-
-    def finish(self, snapshot: Snapshot, checkpoint: Checkpoint | None, each: ForEachChain) -> Run:
-        settings, individuals = self.settings, len(self.design.subjects) * self.shape[1]
-        members = self.sampler.members
-        most = settings.max_draws or min(self.sampler.most_draws, MOST_NUMBERS_KEPT // (settings.chains * individuals))
-        least = max(settings.draws or min(self.sampler.least_draws, most), 8)
-        while True:
-            done, kept = int(snapshot.state["done"]), members * sum(part.shape[1] for part in snapshot.draws)
-            warm_up = int(snapshot.state["warm_until"])
-            goal = max(least, min(int(snapshot.state["next_check"]), most))
-            expected = max(done, warm_up) + max(-(-(goal - kept) // members), 0)
-            self.report(Progress("Warming up" if done < warm_up else "Sampling", done, expected))
-            if kept < goal:
-                self._advance(snapshot, each)
-            else:
-                draws = _flat(snapshot.draws)
-                population, suspects = draws.shape[2] - individuals, snapshot.state["suspects"]
-                shortfall, suspects, bulk = assess(draws, population, suspects, members)
-                snapshot.state |= _arrays(suspects=suspects, next_check=int(kept * np.clip(shortfall**0.5, 1.1, 1.5)))
-                individual = draws[..., -individuals:].reshape(-1, len(self.design.subjects), self.shape[1])
-                if (shortfall <= 1 or kept >= most) and self._is_accurate(snapshot, "end", individual):
-                    return Run(settings, draws, _with_tails(draws, bulk), snapshot.state)
-                if snapshot.draws:
-                    # A short run says little about how far off convergence is.
-                    self._try_harder(snapshot, kept * min(shortfall - 1, 4), individual)
-                del draws, individual
-            if checkpoint:
-                checkpoint.save_if_due(snapshot)
-
-
-def _arrays(**values: object) -> State:
-    return {name: np.asarray(value) for name, value in values.items()}
-
-
-def _resolution(state: State) -> Resolution:
-    return Resolution(int(state["count"]), int(state["order"]), state["origin"])
 
 
 def _from_prior(design: Design, settings: Settings) -> Run:
@@ -218,18 +61,18 @@ def sample(
     checkpoint: Checkpoint | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Run:
+    numbers = (settings.draws or 0) * settings.chains * len(design.subjects) * len(design.coefficients)
+    if numbers > 5 * MOST_NUMBERS_KEPT:
+        raise InputError(f"{settings.draws:,} draws a chain would take more than 4 GB for this model. Ask for fewer.")
     if settings.prior_only:
         return _from_prior(design, settings)
     if len(trials) < LEAST_TRIALS:
         raise InputError(f"Only {len(trials)} trials are left, which is too few to fit. It takes {LEAST_TRIALS}.")
-    if (settings.draws or 0) * settings.chains * len(design.subjects) * len(
-        design.coefficients
-    ) > 5 * MOST_NUMBERS_KEPT:
-        raise InputError(f"{settings.draws:,} draws a chain would take more than 4 GB for this model. Ask for fewer.")
     keep_compiled_programs()
     with chain_threads(settings.chains) as each, np.errstate(all="ignore"):
-        report(Progress("Finding a start"))
-        loop = _Loop(design, trials, settings, report)
-        if resume:
-            loop._aim_at(resume.state)
-        return loop.finish(resume or Snapshot(loop.begin()), checkpoint, each)
+        report(Progress("Preparing" if resume else "Finding a start"))
+        loop = Loop(design, trials, settings, report)
+        snapshot = loop.take_up(resume)
+        draws, bulk = loop.finish(snapshot, checkpoint, each)
+        snapshot.draws = []
+        return Run(settings, draws, _with_tails(draws, bulk), snapshot.state)

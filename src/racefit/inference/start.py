@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from racefit.design.population import PopulationDesign
+from racefit.design.priors import Prior
 from racefit.errors import InputError, listing
 from racefit.inference import correlation
 from racefit.inference.frames import Evidence, StandIn, add_precision, straightened, times
@@ -91,7 +92,7 @@ def _fit_population(design: PopulationDesign, population: Pooled, stand_in: Stan
     return _Fit(means, _inside(sds, design.sd_priors), mean_precision, reliability)
 
 
-def _inside(values: Floats, priors: tuple) -> Floats:  # type: ignore[type-arg]
+def _inside(values: Floats, priors: tuple[Prior, ...]) -> Floats:
     lower, upper = prior_bounds(priors)
     margin = np.array([prior.bulk[1] for prior in priors]) / 50
     return np.clip(values, lower + margin, upper - margin)

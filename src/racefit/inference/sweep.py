@@ -29,7 +29,8 @@ class Noise(NamedTuple):
     """Of the joint move. One length would leave some function of the draws, such as a square, nearly unchanged."""
 
     @classmethod
-    def draw(cls, rng: np.random.Generator, sweeps: int, subjects: int, size: int, hyper: int) -> "Noise":
+    def draw(cls, rng: np.random.Generator, sweeps: int, shape: tuple[int, int], hyper: int) -> "Noise":
+        subjects, size = shape
         # Now and then small steps, which get a chain out of a place too sharp for its usual ones.
         careful = rng.random((sweeps, 1)) < CAREFUL_SHARE
         return cls(

@@ -1,10 +1,11 @@
 """Refitting the sampler's coordinates to warm-up draws, pooled over chains."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from racefit.inference.frames import StandIn, add_precision, times, transposed_times
+from racefit.inference.frames import StandIn, add_precision, times
 from racefit.models.race import Floats
 
 PRIOR_DRAWS = 10
@@ -13,7 +14,7 @@ PRIOR_DRAWS = 10
 
 def map_eigenvalues(matrices: Floats, function: Callable[[Floats], Floats]) -> Floats:
     values, vectors = np.linalg.eigh((matrices + matrices.mT) / 2)
-    return (vectors * function(values)[..., None, :]) @ vectors.mT
+    return (vectors * function(values)[..., None, :]) @ vectors.mT  # type: ignore[no-any-return]
 
 
 def refit_stand_in(old: StandIn, precision: Floats, positions: Floats, gradients: Floats) -> StandIn:
@@ -38,7 +39,7 @@ def refit_spread(old: Floats, hyper: Floats, gradients: Floats) -> Floats:
     count, size = hyper.shape
     weight = PRIOR_DRAWS + size / 2
 
-    def covariance(draws: Floats) -> Floats:
+    def covariance(draws: Any) -> Floats:
         centred = draws - draws.mean(axis=0)
         sample = centred.T @ centred
         diagonal = (np.diag(sample) + PRIOR_DRAWS) / (count + PRIOR_DRAWS)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from racefit.data.sources import data_files as data_files
+from racefit.data.sources import data_files
 from racefit.errors import InputError
 from racefit.files import flush, replacing
 from racefit.models.race import Race
