@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 import racefit
-from racefit.results import cells as cells_module
 from racefit.results.cells import cells_table
 from racefit.results.result import Result, quantities_of
 from racefit.results.summary import summary_table
@@ -87,9 +86,11 @@ def test_without_pooling_there_are_only_subjects_and_a_factor_may_be_called_medi
 def test_working_in_parts_changes_nothing(monkeypatch):
     found = checked(FRAME.assign(confidence=np.arange(len(FRAME)) % 3), "mtlnr", mu="cue * match")
     result = result_at(found, {("s1", "d2"): 1, ("s2", "mu[cue#1]"): 2, ("s3", "d1[accumulator#1]"): 3}, spread=0.3)
-    whole = cells_table(result)
-    monkeypatch.setattr(cells_module, "NUMBERS_AT_ONCE", 3 * SPREAD.size * len(found.design.coefficients))
-    assert cells_table(result).equals(whole)
+    cells, summary = cells_table(result), summary_table(result)
+    monkeypatch.setattr("racefit.results.summary.NUMBERS_AT_ONCE", 2 * SPREAD.size)
+    monkeypatch.setattr("racefit.results.cells.NUMBERS_AT_ONCE", 3 * SPREAD.size * len(found.design.coefficients))
+    assert cells_table(result).equals(cells)
+    assert summary_table(result).equals(summary)
 
 
 def test_a_prior_only_run_draws_from_the_priors_that_were_given():

@@ -12,10 +12,9 @@ from racefit.design.predictors import Columns, Conditions, Indices
 from racefit.inference.prior_draws import people_at
 from racefit.models.race import Floats
 from racefit.results.result import Result
-from racefit.results.summary import quantiles
+from racefit.results.summary import NUMBERS_AT_ONCE, quantiles
 
 OWN_COLUMNS = ("parameter", "subject", "median", "q2.5", "q97.5")
-NUMBERS_AT_ONCE = 4_000_000
 
 
 def cell_values(design: Design, name: str, coefficients: Floats, columns: Columns, person: Indices) -> Floats:
@@ -43,15 +42,19 @@ def column_name(factor: Variable) -> str:
     return f"{factor.name} (factor)" if factor.name in OWN_COLUMNS else factor.name
 
 
-def _rows(
-    result: Result, name: str, cells: Cells, cell: Indices, coefficients: Floats, person: Indices
-) -> pd.DataFrame:
-    design, step = result.design, max(NUMBERS_AT_ONCE // (len(coefficients) * coefficients.shape[2]), 1)
+def _rows(result: Result, name: str, cells: Cells, cell: Indices, subject: Indices | None = None) -> pd.DataFrame:
+    """One row for each threshold and `cell`: of the `subject` beside it, or else of the median person."""
+    design, population = result.design, result.population
+    step = max(NUMBERS_AT_ONCE // (len(population) * len(design.coefficients)), 1)
     names, parts = design.parameters[name].names, []
     for first in range(0, len(cell), step):
         part = slice(first, first + step)
-        columns = {factor: codes[cell[part]] for factor, codes in cells.codes.items()}
-        values = cell_values(design, name, coefficients, columns, person[part])
+        columns, count = {factor: codes[cell[part]] for factor, codes in cells.codes.items()}, len(cell[part])
+        if subject is None:
+            coefficients, person = people_at(design.people(columns, count), population, np.zeros(())), np.arange(count)
+        else:
+            coefficients, person = result.individual, subject[part]
+        values = cell_values(design, name, coefficients, columns, person)
         parts.append([quantiles(threshold, [0.5, 0.025, 0.975]) for threshold in values])
     numbers = np.concatenate(parts, axis=2).swapaxes(0, 1).reshape(3, -1)
     labels = {
@@ -70,16 +73,14 @@ def cells_table(result: Result) -> pd.DataFrame:
         if by and parameter.positive and design.population.pooled:
             # The median of a normal cut at zero depends on its SD.
             cells = cells_over(result, list(dict.fromkeys([*cells.levels, Variable(by)])))
-        every = np.arange(len(cells))
         if design.population.pooled:
-            typical = people_at(design.people(cells.codes, len(cells)), result.population, np.zeros(()))
-            groups.append(_rows(result, name, cells, every, typical, every).assign(subject=""))
+            groups.append(_rows(result, name, cells, np.arange(len(cells))).assign(subject=""))
         theirs = np.ones((len(design.subjects), len(cells)), bool)
         for factor in set(cells.codes) & set(design.between):
             theirs &= design.between[factor][:, None] == cells.codes[factor]
         subject, cell = np.nonzero(theirs)
         labels = np.tile(np.array(design.subjects, object)[subject], len(parameter.names))
-        people.append(_rows(result, name, cells, cell, result.individual, subject).assign(subject=labels))
+        people.append(_rows(result, name, cells, cell, subject).assign(subject=labels))
     table = pd.concat(groups + people, ignore_index=True)
     factors = [column for column in table.columns if column not in OWN_COLUMNS]
     table[factors] = table[factors].fillna("")
