@@ -11,7 +11,7 @@ import pandas as pd
 from racefit.report.studies import Section, table_html, write_files, write_page
 from racefit.results.folder import REPORT
 from racefit.studies.calibration import CalibrationStudy
-from racefit.studies.crossfit import CRITERIA, CrossfitStudy
+from racefit.studies.crossfit import CRITERIA, UNDECIDED, CrossfitStudy
 from racefit.studies.recovery import RecoveryStudy
 from racefit.studies.study import Study
 
@@ -47,7 +47,7 @@ class Shown(Study):
         raise NotImplementedError
 
     def report(self, path: str | Path) -> None:
-        """Write one self-contained web page."""
+        """Write one self-contained web page. It replaces an earlier report, but no other file."""
         write_page(self, self.TITLE, self._sections(), Path(path))
 
     def write(self, folder: Path, report: bool) -> None:
@@ -130,7 +130,8 @@ class Crossfit(Shown, CrossfitStudy):
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         columns = [*self.conditions, *(f"wins_{name}" for name in CRITERIA), "behind_dic", "outside"]
-        return "The share of runs that each fitted model wins:", self.table[columns]
+        undecided = " (the rest are undecided)" * any(UNDECIDED in self.confusion(name) for name in CRITERIA)
+        return f"The share of runs that each fitted model wins{undecided}:", self.table[columns]
 
     def _sections(self) -> list[Section]:
         curves = zip(_numbered("distributions"), self.names("simulated"), strict=False)

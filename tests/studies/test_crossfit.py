@@ -37,15 +37,19 @@ def test_misfit_shows_what_the_rival_misses(study):
 
 def test_a_run_with_a_failed_fit_is_undecided(study):
     criteria, replicates = study.criteria.iloc[1:], study.replicates.copy()
-    replicates.loc[0, "status"] = "failed"
+    replicates.loc[0, ["status", "message"]] = "failed", "out of memory"
     damaged = replace(study, measured=study.measured | {"criteria": criteria, "replicates": replicates})
     assert damaged.confusion().loc["blind"].to_dict() == {"blind": 0.5, "narrow": 0, "(undecided)": 0.5}
+    assert "undecided" in repr(damaged)
     assert damaged.table["failed"].tolist() == [1, 0, 0, 0]
 
 
 def test_the_report_has_the_matrix_and_the_misfit_plots(study, tmp_path):
     study.report(tmp_path / "page.html")
     assert (tmp_path / "page.html").read_text("utf-8").count("<img") == 4
+    (tmp_path / "mine.html").write_text("mine")
+    with pytest.raises(InputError, match="not a racefit report"):
+        study.report(tmp_path / "mine.html")
 
 
 def test_fits_of_the_same_trials_lend_their_columns(lba_fit):

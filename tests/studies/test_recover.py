@@ -101,7 +101,7 @@ def test_unconverged_and_failed_replicates_are_counted_and_shown(monkeypatch, tm
 
 
 def test_a_fit_is_recovered_with_new_people(lba_fit):
-    study = racefit.recover(lba_fit, runs=2, workers=0, progress=False)
+    study = racefit.recover(lba_fit, runs=2, max_draws=50, workers=0, progress=False)
     people = study.estimates.query("level == 'individual'")
     assert people["true"].nunique() == len(people) == 2 * lba_fit.individual[0].size
     group = study.population.merge(lba_fit.summary())

@@ -12,7 +12,7 @@ import pandas as pd
 import racefit
 from racefit.errors import InputError
 from racefit.files import replacing
-from racefit.results.folder import REPORT
+from racefit.results.folder import REPORT, is_report
 from racefit.spreadsheet import write_csv
 from racefit.studies.jobs import CONVERGED
 from racefit.studies.study import Study
@@ -79,6 +79,9 @@ def _page(study: Study, title: str, sections: Sequence[Section], images: dict[st
 
 
 def write_page(study: Study, title: str, sections: Sequence[Section], path: Path) -> None:
+    if path.exists() and not is_report(path):
+        raise InputError(f"{path} exists and is not a racefit report. Choose another name for the page.")
+    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial:
         partial.write_text(_page(study, title, sections, _images(sections)), "utf-8")
 

@@ -79,7 +79,7 @@ def plot_recovery(study: RecoveryStudy, coefficient: str | None = None, conditio
         axis.plot(own["true"][doubtful], own["mean"][doubtful], "x", markersize=4, color=COLOURS[1])
         ends = rows.loc[rows["coefficient"] == label, ["true", "mean"]].to_numpy()
         axis.plot(*[[ends.min(), ends.max()]] * 2, color=GREY, linewidth=0.8, zorder=0)
-        axis.locator_params(nbins=4)
+        axis.locator_params(nbins=4, steps=[1, 2, 5, 10])
     if (rows["status"] == UNCONVERGED).any():
         legend(figure, [Line2D([], [], marker="x", color=COLOURS[1], linestyle="none")], ["not converged"])
     figure.suptitle(f"Individuals: {conditions[0]}" if len(conditions) == 1 else "Individuals")
@@ -113,7 +113,7 @@ def plot_accuracy(study: RecoveryStudy, population: bool = False) -> Figure:
         if measure in ("coverage", "excludes_zero"):
             axis.set_xlim(min(table[measure].min(), 0.8) - 0.02, 1.02)
         axis.set_xlabel(title)
-        axis.xaxis.set_major_locator(MaxNLocator(4))
+        axis.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
         axis.grid(axis="y")
     axes[0].set_yticks(range(len(labels)), labels)
     axes[0].set_ylim(len(labels) - 0.5, -0.5)
