@@ -87,7 +87,8 @@ MORE = {
     "F-six-responses": f(data=like_f(19, 46, design=F_DESIGN | {"S": list("abcdef")})),
     "F-contaminated": Case("forstmann", f_contaminated, changes={"data": {"screen": True}}),
     "F-guess": f(guess="1"),
-    "F-st0": f(st0="1"),
+    "F-one-threshold": f(B="1"),
+    "F-st0-simulated": f(st0="1", data=like_f(19, 139, F_VALUES | {"st0": 0.1})),
     "F-clba": f(model="clba"),
     "F-rdm": f(model="rdm", sv=None, priors={"v": {"mean": "normal(0.5, 1)"}}),
     "K-st0": Case("kantner", "kantner2012.csv", changes={"st0": "1"}),
@@ -101,3 +102,5 @@ MORE = {
     "taskswitch": Case("taskswitch", "cnp_taskswitch.csv"),
     "fallow": Case("fallow", "fallow.csv"),
 }
+# Only run when named: its thresholds go to zero, which leaves a corner in the density that nothing can compress.
+SLOW = {"F-st0": f(st0="1")}

@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 import pandas as pd
-from cases import MAIN, MORE
+from cases import MAIN, MORE, SLOW
 
 import racefit
 
@@ -60,20 +60,20 @@ def time_case(name, case, arguments, work, unit):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=list(MAIN), help=f"all, or any of: {', '.join(MAIN | MORE)}")
+    parser.add_argument("cases", nargs="*", default=list(MAIN), help=f"all, or any of: {', '.join(MAIN | MORE | SLOW)}")
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data", help="the public data sets")
     parser.add_argument("--baseline", action="store_true", help="also run plain NumPyro on F, which takes minutes")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the fits")
     parser.add_argument("--options", default="", help="more options for racefit fit")
     arguments = parser.parse_args()
-    cases = MAIN | MORE
+    cases = MAIN | MORE | SLOW
     compileall.compile_dir(Path(racefit.__file__).parent, quiet=1)
     unit = yardstick()
     print(f"T = {unit:.1f} CPU s\n")
     print("| Workload | CPU s | T | Target | Wall s | Peak GiB | Least ESS | Largest R-hat |\n" + "|---" * 8 + "|")
     with tempfile.TemporaryDirectory() as scratch:
         work = arguments.keep or Path(scratch)
-        for name in cases if arguments.cases == ["all"] else arguments.cases:
+        for name in MAIN | MORE if arguments.cases == ["all"] else arguments.cases:
             print(time_case(name, cases[name], arguments, work, unit), flush=True)
         if arguments.baseline:
             command = [HERE / "baseline.py", "--data", arguments.data / "forstmann.csv"]

@@ -55,19 +55,19 @@ def test_a_funnel_with_a_posterior_known_by_quadrature(sampler):
     assert standard_errors_apart(summary, exact_means(0.25 / np.sqrt(each))).max() > 4
 
 
-def test_compression_leaves_the_posterior_as_it_is(lba_fit):
-    exact = fit(lba_fit.model, lba_fit.trials, exact=True, seed=2)
-    assert exact.run.state["error"] == 0 < lba_fit.run.state["error"] < TOLERANCE
-    ours, theirs = lba_fit.summary(), exact.summary()
+def test_compression_leaves_the_posterior_as_it_is(confidence_fit):
+    exact = fit(confidence_fit.model, confidence_fit.trials, exact=True, seed=2)
+    assert exact.run.state["error"] == 0 < confidence_fit.run.state["error"] < TOLERANCE
+    ours, theirs = confidence_fit.summary(), exact.summary()
     error = np.hypot(*(table["sd"] / np.sqrt(table["ess_bulk"]) for table in (ours, theirs)))
     assert (np.abs(ours["mean"] - theirs["mean"]) / error).max() < 4
 
 
-def test_draws_made_with_too_few_nodes_are_thrown_away(monkeypatch, lba_fit):
+def test_draws_made_with_too_few_nodes_are_thrown_away(monkeypatch, confidence_fit):
     monkeypatch.setattr("racefit.inference.accuracy.FIRST_COUNT", 4)
     monkeypatch.setattr(loop, "CHECKS", loop.CHECKS | {"start": (4, np.inf), "warm-up": (4, np.inf)})
     stages = []
-    result = run.sample(lba_fit.design, lba_fit.trials, lba_fit.run.settings, report=stages.append)
+    result = run.sample(confidence_fit.design, confidence_fit.trials, confidence_fit.run.settings, report=stages.append)
     assert result.state["count"] > 4
     assert result.state["error"] < TOLERANCE
     assert result.draws.shape[1] <= stages[-1].done - result.state["warm_until"] - loop.HamiltonianSampler.least_draws
@@ -93,6 +93,7 @@ def typical_error(result, truth):
     """The root mean square of 48 standard scores. They are correlated within a person, so it stays below about 1.6."""
     own = result.summary().query("level == 'individual'").set_index(["subject", "coefficient"])
     linked = truth.apply(lambda column: column if column.name.startswith("v") else np.log(column)).stack()
+    linked.index.names = own.index.names
     return np.sqrt(np.mean(((own["mean"] - linked) / own["sd"]).dropna() ** 2))
 
 
