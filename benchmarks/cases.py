@@ -91,7 +91,6 @@ MORE = {
     "F-st0-simulated": f(st0="1", data=like_f(19, 139, F_VALUES | {"st0": 0.1})),
     "F-clba": f(model="clba"),
     "F-rdm": f(model="rdm", sv=None, priors={"v": {"mean": "normal(0.5, 1)"}}),
-    "K-st0": Case("kantner", "kantner2012.csv", changes={"st0": "1"}),
     "K-mtlba": k("mtlba"),
     "K-cmtlba": k("cmtlba"),
     "stroop": Case("stroop", "pratte2010_stroop.csv"),
@@ -102,5 +101,5 @@ MORE = {
     "taskswitch": Case("taskswitch", "cnp_taskswitch.csv"),
     "fallow": Case("fallow", "fallow.csv"),
 }
-# Only run when named: its thresholds go to zero, which leaves a corner in the density that nothing can compress.
-SLOW = {"F-st0": f(st0="1")}
+# Only run when named. Here st0 is wide beside the decision time, which leaves a corner that defeats compression.
+SLOW = {"F-st0": f(st0="1"), "K-st0": Case("kantner", "kantner2012.csv", changes={"st0": "1"})}

@@ -63,11 +63,11 @@ def test_compression_leaves_the_posterior_as_it_is(confidence_fit):
     assert (np.abs(ours["mean"] - theirs["mean"]) / error).max() < 4
 
 
-def test_draws_made_with_too_few_nodes_are_thrown_away(monkeypatch, confidence_fit):
+def test_draws_made_with_too_few_nodes_are_thrown_away(monkeypatch, lba_fit):
     monkeypatch.setattr("racefit.inference.accuracy.FIRST_COUNT", 4)
     monkeypatch.setattr(loop, "CHECKS", loop.CHECKS | {"start": (4, np.inf), "warm-up": (4, np.inf)})
     stages = []
-    result = run.sample(confidence_fit.design, confidence_fit.trials, confidence_fit.run.settings, report=stages.append)
+    result = run.sample(lba_fit.design, lba_fit.trials, lba_fit.run.settings, report=stages.append)
     assert result.state["count"] > 4
     assert result.state["error"] < TOLERANCE
     assert result.draws.shape[1] <= stages[-1].done - result.state["warm_until"] - loop.HamiltonianSampler.least_draws
@@ -137,7 +137,6 @@ def test_screening_keeps_impossible_trials_from_moving_the_posterior(real_data):
 
 def test_guesses_are_recovered_with_everything_else():
     (table, truth), rng = lba_experiment(seed=3, trials=400), np.random.default_rng(0)
-    table = table[table.rt < 2]
     guessed = rng.random(len(table)) < 0.03
     table["rt"] = table.rt.mask(guessed, rng.uniform(0, 2, len(table)))
     table["response"] = table.response.mask(guessed, rng.choice(["left", "right"], len(table)))

@@ -13,7 +13,7 @@ from racefit.inference.moves import Kick, Point, Slopes, Tuning, move_in_frames,
 from racefit.inference.population import Pooled
 from racefit.inference.target import Target
 
-JOINT_SHARE = 0.7
+EASY_ANGLE = 0.85
 CAREFUL_SHARE = 0.06
 ANGLE_RANGE = (1e-4, 1.0)
 
@@ -79,7 +79,10 @@ def _sweeps(
             point, z, own_chance, *_ = carried
             together = number == 1
             # In the joint move a subject who needs small steps takes them, so that nobody else has to.
-            sizes = jnp.where(together, joint, 0.0), jnp.where(together, jnp.minimum(joint, JOINT_SHARE * own), own)
+            sizes = (
+                jnp.where(together, joint, 0.0),
+                jnp.where(together, joint * jnp.minimum(angles[:-2, None] / EASY_ANGLE, 1), own),
+            )
             log_uniform = jnp.where(together, noise.log_uniform[-2], noise.log_uniform[:-2])
             kick = Kick(
                 (noise.hyper[0], noise.subjects[number]), log_uniform, sizes, jnp.where(together, joint_steps, steps[0])
