@@ -85,3 +85,18 @@ def test_a_parameter_left_at_its_prior_is_named(confidence_fit):
 def test_a_prior_that_the_data_overrule_is_named():
     fit = pretend_fit(lognormal_race(priors={"t0": {"mean": "normal(0, 0.1)"}}), table())
     assert verdict.information(fit.information()).answer == "The data went against the prior for t0."
+
+
+@pytest.mark.parametrize(("race", "subjects"), [("clnr", 4), ("clnr", 1), ("clba", 4)])
+def test_rho_without_confidence_is_named_however_narrow_its_posterior(race, subjects):
+    found = pretend_fit(racefit.Model(race), table(subjects)).information()
+    assert verdict.information(found).answer == "The data did not directly inform rho."
+
+
+@pytest.mark.parametrize("dont_know", [False, True])
+def test_rho_is_informed_by_ratings_and_by_dont_know_answers(dont_know):
+    data = table()
+    if dont_know:
+        data.loc[::7, "response"] = "?"
+    fit = pretend_fit(racefit.Model("mtlnr", data={"dont_know": "?"} if dont_know else {}), data)
+    assert verdict.information(fit.information()).state == "good"

@@ -1,8 +1,5 @@
 """What the data added to the priors."""
 
-from functools import lru_cache
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -17,11 +14,7 @@ UNINFORMED_WIDTH = 0.5
 LOOSE_WIDTH = 0.25
 CONFLICT_TAIL = 0.001
 WELL, LOOSELY, HARDLY, CONFLICT = "well", "loosely", "hardly", "against the prior"
-
-
-@lru_cache(maxsize=256)
-def distribution(prior: Prior) -> Any:
-    return prior.distribution()
+INDIRECTLY = "only through assumptions"
 
 
 def priors_of(result: Result) -> list[Prior | None]:
@@ -37,6 +30,16 @@ def flat_draws(result: Result) -> Floats:
     return result.run.draws.reshape(-1, result.run.draws.shape[2])
 
 
+def _unseen_correlations(result: Result) -> list[str]:
+    """Any joint law of choices and times is that of some independent race (Marley & Colonius, 1992).
+
+    So unless confidence shows where the loser stood, a narrow posterior for `rho` comes from the assumed distributions.
+    """
+    design = result.design
+    own = [*design.population.means, *design.coefficients] if design.process.levels == 1 else []
+    return [coefficient.label for coefficient in own if coefficient.parameter == "rho"]
+
+
 def information_table(result: Result) -> pd.DataFrame:
     """One row for each quantity that has a prior of its own.
 
@@ -48,8 +51,8 @@ def information_table(result: Result) -> pd.DataFrame:
     prior_width, tail = np.full((2, len(table)), np.nan)
     for prior in filter(None, set(priors_of(result))):
         own = (table["prior"] == str(prior)).to_numpy()
-        prior_width[own] = np.ptp(distribution(prior).ppf(BULK))
-        below = distribution(prior).cdf(median[own])
+        prior_width[own] = np.ptp(prior.distribution().ppf(BULK))
+        below = prior.distribution().cdf(median[own])
         tail[own] = np.minimum(below, 1 - below)
     people = (table["level"] == "individual").to_numpy()
     typical = pd.Series((high - low)[people]).groupby(table["coefficient"].to_numpy()[people]).median()
@@ -57,6 +60,12 @@ def information_table(result: Result) -> pd.DataFrame:
     subject_width = (table["coefficient"].map(typical) / prior_width).where(table["level"] != "group_sd")
     # A population mean is also wide when there are few people, however well each of them is measured.
     loose = np.minimum(width, subject_width) > LOOSE_WIDTH
-    informed = np.select([tail < CONFLICT_TAIL, width > UNINFORMED_WIDTH, loose], [CONFLICT, HARDLY, LOOSELY], WELL)
+    grades = {
+        CONFLICT: tail < CONFLICT_TAIL,
+        HARDLY: width > UNINFORMED_WIDTH,
+        INDIRECTLY: table["coefficient"].isin(_unseen_correlations(result)).to_numpy(),
+        LOOSELY: loose,
+    }
+    informed = np.select(list(grades.values()), list(grades), WELL)
     table = table.assign(width=width, subject_width=subject_width, prior_tail=tail, informed=informed)
     return table[table["prior"] != ""].reset_index(drop=True)

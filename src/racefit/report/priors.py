@@ -1,12 +1,15 @@
 """Posteriors against their priors."""
 
+from typing import cast
+
 import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from racefit.analysis.grouping import Names, of_subjects
-from racefit.analysis.information import distribution, flat_draws, priors_of
+from racefit.analysis.information import flat_draws, priors_of
+from racefit.design.priors import Prior
 from racefit.errors import InputError
 from racefit.report import canvas, style
 from racefit.report.methods import LINKS
@@ -35,7 +38,7 @@ def plot_priors(result: Result, subject: Names = None, parameters: Names = None,
         before, after = [], []
         for y, coefficient in enumerate(own):
             columns = table.index[table["coefficient"] == coefficient.label][: canvas.MOST_SERIES]
-            prior = distribution(priors[columns[0]])
+            prior = cast(Prior, priors[columns[0]]).distribution()
             low, high = prior.ppf([0.001, 0.95] if sds else [0.005, 0.995])
             x = np.linspace(low, high, OUTLINE_POINTS)
             density = prior.pdf(x)

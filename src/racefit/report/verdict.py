@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from racefit.analysis.grouping import CORRECT, ERROR, Categories, Grouping
-from racefit.analysis.information import CONFLICT, HARDLY, LOOSELY
+from racefit.analysis.information import CONFLICT, HARDLY, INDIRECTLY, LOOSELY
 from racefit.analysis.misfit import Misfit
 from racefit.analysis.predictions import Predictions
 from racefit.analysis.statistics import Band, tally
@@ -15,8 +15,13 @@ from racefit.results.result import Result
 MOST_SENTENCES = 5
 MOST_NAMED = 8
 GRADES = {
-    HARDLY: ("hardly", "Such estimates lean on their priors."),
-    LOOSELY: ("only loosely", "Interpret such estimates with care."),
+    HARDLY: ("hardly informed", "Such estimates lean on their priors."),
+    INDIRECTLY: (
+        "did not directly inform",
+        "Without confidence, independent accumulators can give the same choices and times as correlated ones. "
+        "However narrow this posterior is, it rests on the distributions that the model assumes.",
+    ),
+    LOOSELY: ("only loosely informed", "Interpret such estimates with care."),
 }
 STATISTICS = {"rt_q10": "10% RT quantile", "rt_q50": "median RT", "rt_q90": "90% RT quantile"}
 
@@ -104,7 +109,7 @@ def information(table: pd.DataFrame) -> Finding:
     for grade, (how, advice) in GRADES.items():
         if len(rows := typical[typical["informed"] == grade]):
             widths = [f"{name} ({width:.0%})" for name, width in rows[["coefficient", "width"]].to_numpy()]
-            answers.append(f"{how} informed {some(list(rows['coefficient']), 4)}")
+            answers.append(f"{how} {some(list(rows['coefficient']), 4)}")
             details.append(f"Width of the posterior, as a share of the prior's: {some(widths)}. {advice}")
     if conflicts := list(typical["coefficient"][typical["informed"] == CONFLICT]):
         answers.append(f"went against the prior for {some(conflicts, 4)}")
