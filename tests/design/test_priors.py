@@ -37,6 +37,9 @@ def test_distribution_support_and_starting_point(text):
     np.testing.assert_allclose(prior.distribution().ppf(CHANCES), points, rtol=1e-5)
     np.testing.assert_allclose(prior.distribution().cdf(points), CHANCES, rtol=1e-5)
     np.testing.assert_allclose(prior.distribution().pdf(points), expected.pdf(points), rtol=1e-5)
+    far = np.array([-1e3, -1e-9, 1e3])
+    np.testing.assert_allclose(prior.distribution().pdf(far), expected.pdf(far), rtol=1e-5)
+    np.testing.assert_allclose(prior.distribution().cdf(far), expected.cdf(far), atol=1e-9)
     assert (prior.form.lower, prior.form.upper) == expected.support()
     assert prior.form.lower < prior.bulk[0] < prior.form.upper
     assert Prior.parse(str(prior)) == prior

@@ -4,9 +4,12 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from racefit.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from racefit.design.distribution import Distribution
 
 Kernel = Literal["normal", "t", "gamma", "lognormal", "uniform"]
 
@@ -122,37 +125,8 @@ class Prior:
         centre = location + scale / 2 if kernel == "uniform" else location
         return min(max(centre, lower + 0.7 * spread), upper - 0.7 * spread), spread
 
-    def distribution(self) -> Any:
-        """The same distribution in SciPy, for quantiles, plots and random draws."""
-        from scipy import stats
+    def distribution(self) -> "Distribution":
+        """For quantiles, plots and random draws."""
+        from racefit.design.distribution import Distribution
 
-        kernel, location, scale, shape, lower, upper = self.form
-        match kernel:
-            case "normal":
-                return stats.truncnorm((lower - location) / scale, (upper - location) / scale, location, scale)
-            case "t":
-                if lower == location:
-                    return _folded_t()(shape, location, scale)
-                return stats.t(shape, location, scale)
-            case "gamma":
-                return stats.gamma(shape, scale=scale)
-            case "lognormal":
-                return stats.lognorm(shape, scale=scale)
-            case "uniform":
-                return stats.uniform(location, scale)
-
-
-def _folded_t() -> Any:
-    from scipy import stats
-
-    class HalfT(stats.rv_continuous):
-        def _pdf(self, x: Any, *df: Any) -> Any:
-            return 2 * stats.t.pdf(x, *df)
-
-        def _cdf(self, x: Any, *df: Any) -> Any:
-            return 1 - 2 * stats.t.sf(x, *df)
-
-        def _ppf(self, q: Any, *df: Any) -> Any:
-            return stats.t.isf((1 - q) / 2, *df)
-
-    return HalfT(a=0, name="half_t", shapes="df")
+        return Distribution(self.form, self.log_constant)
