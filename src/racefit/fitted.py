@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from racefit.errors import counted
 from racefit.model import Model
 from racefit.models.race import Race
 from racefit.results import folder as folders
@@ -133,8 +134,8 @@ class Fit(Result):
             folders.update_folder(self, self._tables, folder, earlier)
 
     def _headline(self) -> str:
-        title, people = self.design.description.race.title, len(self.design.subjects)
-        return f"{title}: {people} subject{'s' * (people != 1)}, {len(self.trials):,} trials. {self.convergence_text()}"
+        title, people = self.design.description.race.title, counted(len(self.design.subjects), "subject")
+        return f"{title}: {people}, {len(self.trials):,} trials. {self.convergence_text()}"
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         cells = self.cells()
@@ -150,7 +151,9 @@ class Fit(Result):
     def _repr_html_(self) -> str:
         caption, table = self._overview()
         html = table.to_html(index=False, float_format="{:.3f}".format, border=0, max_rows=80)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self._headline())}</p><p>{caption}</p>{html}</div>'
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(self._headline())}</p><p>{caption}</p>{html}</div>'
+        )
 
 
 def load(folder: str | Path, race: Race | None = None) -> Fit:
