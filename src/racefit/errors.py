@@ -1,6 +1,6 @@
-"""The one error that users are meant to see."""
+"""The one error that users are meant to see, and the phrases that messages to them share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 MOST_NAMES_LISTED = 12
@@ -10,11 +10,17 @@ class InputError(ValueError):
     """Something wrong with a user's file, model or arguments. The command prints it and exits with status 2."""
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def first_of(items: Sequence[str], most: int) -> str:
+    """Separated by commas, and cut short if there are many."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")
+
+
 def listing(names: Iterable[object]) -> str:
-    """Quoted names for a message, cut short if there are many."""
-    quoted = [f"'{name}'" for name in names]
-    extra = len(quoted) - MOST_NAMES_LISTED
-    return ", ".join(quoted[:MOST_NAMES_LISTED]) + (f" and {extra} more" if extra > 0 else "")
+    return first_of([f"'{name}'" for name in names], MOST_NAMES_LISTED)
 
 
 def suggest(name: str, choices: Iterable[str]) -> str:

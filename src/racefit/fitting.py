@@ -8,6 +8,7 @@ from typing import Any
 
 from racefit.data.trials import Trials
 from racefit.design.design import Design
+from racefit.errors import counted
 from racefit.fitted import Fit
 from racefit.inference.checkpoint import Checkpoint, DamagedCheckpointError, Snapshot
 from racefit.inference.compiler import on_device
@@ -26,7 +27,7 @@ class ConvergenceWarning(UserWarning):
 
 
 def _reading_note(trials: Trials) -> str:
-    people = f"{len(trials.subjects)} subject{'s' * (len(trials.subjects) != 1)}"
+    people = counted(len(trials.subjects), "subject")
     lines = [f"Read {len(trials):,} trials of {people}, with times in {trials.rt_unit}."]
     for reason, rows in trials.excluded.groupby("reason"):
         most = rows.nlargest(MOST_SUBJECTS_NAMED, "count")

@@ -3,30 +3,19 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import racefit
 from racefit.cli.options import AsJson, FitFolder, Seed
-
-if TYPE_CHECKING:
-    import pandas as pd
+from racefit.cli.tables import as_text, records
 
 COMPARED = ("dic", "bpic", "elpd_loo", "elpd_loo_diff", "elpd_loo_diff_se", "p_loo", "elpd_waic")
 READING = (
     "Lower is better for dic and bpic, and higher for the rest. elpd_loo_diff is the gap to the best fit: "
     "trust it\nif it is several times its standard error (se)."
 )
-
-
-def _records(table: "pd.DataFrame") -> list[dict[str, Any]]:
-    """With null for what is missing or infinite, which JSON has no way to write."""
-    return json.loads(table.to_json(orient="records", double_precision=12))  # type: ignore[no-any-return]
-
-
-def _text(table: "pd.DataFrame", decimals: int) -> str:
-    return table.to_string(index=False, float_format=f"{{:.{decimals}f}}".format, na_rep="")
 
 
 def compare(
@@ -42,16 +31,16 @@ def compare(
     found = comparison_of(folders, bridge, seed, progress=True)
     totals, subjects = found.totals, found.subjects
     if as_json:
-        rows = _records(totals)
+        rows = records(totals)
         for row in rows if by_subject else ():
-            row["subjects"] = _records(subjects[subjects["name"] == row["name"]].drop(columns="name"))
+            row["subjects"] = records(subjects[subjects["name"] == row["name"]].drop(columns="name"))
         print(json.dumps(rows, indent=2))
     else:
         if by_subject:
-            print(_text(subjects[["subject", "name", *COMPARED]], 1), end="\n\n")
+            print(as_text(subjects[["subject", "name", *COMPARED]], 1), end="\n\n")
         ranked = totals.sort_values("elpd_loo", ascending=False)[["name", *COMPARED]]
         evidence = totals.filter(like="log_evidence").map("{:.2f}".format, na_action="ignore")
-        print(_text(ranked.join(evidence), 1), READING, sep="\n\n")
+        print(as_text(ranked.join(evidence), 1), READING, sep="\n\n")
     for name, note in zip(totals["name"], totals["note"], strict=True):
         if note:
             print(f"{name}: {note}", file=sys.stderr if as_json else sys.stdout)
@@ -80,12 +69,12 @@ def contrast(
     """
     table = racefit.load(folder).contrast(expressions, by, person)
     if as_json:
-        print(json.dumps(_records(table), indent=2))
+        print(json.dumps(records(table), indent=2))
         return
     marks = {note: f"[{n}]" for n, note in enumerate(filter(None, table["note"].unique()), start=1)}
     factors = [_bayes_factor(row) for row in table.itertuples()]
     shown = table.drop(columns="bf10_at_least").assign(bf10=factors, note=table["note"].map(marks))
-    print(_text(shown, 3), end="\n\n")
+    print(as_text(shown, 3), end="\n\n")
     print("bf10 is the Bayes factor for a value other than zero. It depends on the priors.")
     for name, definition in table.attrs["definitions"].items():
         print(f"{name} = {definition}")
@@ -103,7 +92,7 @@ def sdt(
     result = racefit.load(folder)
     table = result.sdt(signal)
     shown = table if by_subject else table[table["level"] != "individual"].drop(columns="subject")
-    print(json.dumps(_records(shown), indent=2) if as_json else _text(shown, 3) + "\n")
+    print(json.dumps(records(shown), indent=2) if as_json else as_text(shown, 3) + "\n")
     notes = [f"The signal is the response '{table.attrs['signal']}'.", table.attrs["note"]]
     print(*notes, sep="\n", file=sys.stderr if as_json else sys.stdout)
 

@@ -10,6 +10,7 @@ import typer
 import racefit
 from racefit.cli.options import AsJson, DataFiles, FitFolder, ModelFile, Overwrite, Seed
 from racefit.cli.streams import stopping_at_once
+from racefit.cli.tables import records
 from racefit.errors import listing
 from racefit.progress import progress_bar, tell
 
@@ -95,14 +96,13 @@ def summary(
         table = table[table["level"] != "individual"]
     if as_json:
         chains, draws, _ = result.run.draws.shape
-        rows = json.loads(table.to_json(orient="records", double_precision=15))
         facts = {
             "converged": result.converged,
             "sampler": result.run.settings.sampler,
             "chains": chains,
             "draws": draws,
         }
-        print(json.dumps(facts | {"coefficients": rows}, indent=2))
+        print(json.dumps(facts | {"coefficients": records(table)}, indent=2))
         return
     shown = table.loc[:, (table != "").any()]
     whole = dict.fromkeys(("ess_bulk", "ess_tail"), "{:.0f}".format)

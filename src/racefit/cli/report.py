@@ -9,6 +9,7 @@ import typer
 
 import racefit
 from racefit.cli.options import FitFolder, Overwrite, Seed
+from racefit.cli.tables import as_text
 from racefit.errors import InputError
 from racefit.report.plots import KINDS
 
@@ -66,7 +67,7 @@ def predict(
     fit = racefit.load(folder)
     predictions = simulate_predictions(fit, draws, people or "same", design, seed)
     table = statistics_table(predictions, _factors(fit, by), outcome=outcome, pooled=bool(pooled))
-    print(table.to_string(index=False, float_format="{:.3f}".format, na_rep=""))
+    print(as_text(table, 3))
     if output:
         trials = predictions.to_frame()
         output.parent.mkdir(parents=True, exist_ok=True)

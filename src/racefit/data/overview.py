@@ -7,7 +7,7 @@ import pandas as pd
 
 from racefit.data.labels import natural_order
 from racefit.data.trials import DONT_KNOW, MISSED, NO_ANSWER, Trials
-from racefit.errors import listing
+from racefit.errors import counted, first_of, listing
 
 UNIT_NAMES = {"s": "seconds", "ms": "milliseconds"}
 MOST_ROWS_SHOWN = 30
@@ -42,7 +42,7 @@ class Overview:
         timed, scored = trials.rt[~np.isnan(trials.rt)], _accuracy(trials)
         files = f" from {listing(trials.sources)}" if trials.sources else ""
         lines = [
-            f"{_count(len(trials), 'trial')} of {_count(len(trials.subjects), 'subject')}{files}.",
+            f"{counted(len(trials), 'trial')} of {counted(len(trials.subjects), 'subject')}{files}.",
             f"Responses: {_shares(trials.responses, trials.response)}.",
         ]
         if trials.confidence_levels:
@@ -60,7 +60,7 @@ class Overview:
             "Don't know": trials.response == DONT_KNOW,
             "No correct answer": trials.stimulus == NO_ANSWER,
         }
-        return lines + [f"{title}: {_count(rows.sum(), 'trial')}." for title, rows in special.items() if rows.any()]
+        return lines + [f"{title}: {counted(rows.sum(), 'trial')}." for title, rows in special.items() if rows.any()]
 
     def _cells(self) -> list[str]:
         factors = self.trials.factors
@@ -83,7 +83,7 @@ class Overview:
     def _exclusions(self) -> list[str]:
         if self.exclusions.empty:
             return ["No rows were excluded."]
-        return [f"Not fitted: {_count(self.exclusions['rows'].sum(), 'row')}"] + [
+        return [f"Not fitted: {counted(self.exclusions['rows'].sum(), 'row')}"] + [
             f"  {reason}: {rows:,}" + (f" (subject {most})" if most else "")
             for reason, rows, most in self.exclusions[["reason", "rows", "most"]].to_numpy()
         ]
@@ -99,8 +99,9 @@ class Overview:
                 f"{who} ({share:.0%})" for who, share in zip(guessing["subject"], guessing["accuracy"], strict=True)
             ]
             lines.append(
-                f"Not above chance: {_count(len(named), 'subject')}: {_some(named, 3 * MOST_NAMED)}. They are fitted "
-                "unless you leave them out with [data] drop. Far below chance usually means swapped keys."
+                f"Not above chance: {counted(len(named), 'subject')}: {first_of(named, 3 * MOST_NAMED)}. "
+                "They are fitted unless you leave them out with [data] drop. "
+                "Far below chance usually means swapped keys."
             )
         if gone:
             lines.append(f"No trials are left of subject {listing(gone)}.")
@@ -163,7 +164,7 @@ def _exclusions(trials: Trials) -> pd.DataFrame:
     for reason, lost in trials.excluded.groupby("reason"):
         people = lost[lost["subject"] != ""].sort_values("count", ascending=False, kind="stable")
         most = [f"{subject}: {count:,}" for subject, count in zip(people["subject"], people["count"], strict=True)]
-        rows.append((reason, int(lost["count"].sum()), len(people), _some(most, MOST_NAMED)))
+        rows.append((reason, int(lost["count"].sum()), len(people), first_of(most, MOST_NAMED)))
     table = pd.DataFrame(rows, columns=["reason", "rows", "subjects", "most"])
     return table.sort_values("rows", ascending=False, kind="stable", ignore_index=True)
 
@@ -178,11 +179,3 @@ def _shown(table: pd.DataFrame) -> str:
 def _shares(labels: tuple[str, ...], codes: np.ndarray) -> str:
     counts = np.bincount(codes[codes >= 0], minlength=len(labels))
     return ", ".join(f"{label} ({count / max(len(codes), 1):.0%})" for label, count in zip(labels, counts, strict=True))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _some(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most} more" if len(items) > most else "")

@@ -1,7 +1,6 @@
 """What the figures of a fit share: their grids, their labels, and the marks for data and predictions."""
 
 import math
-import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,6 +17,7 @@ from racefit.design.predictors import Indices, group_rows
 from racefit.errors import InputError
 from racefit.models.race import Floats
 from racefit.report import style
+from racefit.report.style import wrapped
 
 MOST_PANELS = 64
 MOST_SERIES = 40
@@ -27,11 +27,6 @@ TIME = "Response time (s)"
 WIDEST_LINEAR_RANGE = 30
 Key = tuple[Any, str]
 """An entry of a legend."""
-
-
-def wrapped(label: str, letters: int = 28, lines: int = 3) -> str:
-    printable = "".join(letter if letter.isprintable() else " " for letter in label)
-    return textwrap.fill(printable, letters, max_lines=lines, placeholder="…")
 
 
 def cell_label(labels: Mapping[str, str]) -> str:

@@ -112,7 +112,7 @@ def plot_quantiles(
     if categories.ratings or timed > MOST_TIME_LAYERS:
         layers.append(Layer(canvas.TIME, times))
     else:
-        labels = [f"{canvas.wrapped(label, 20, 1)}:\nresponse time (s)" for label in categories.labels]
+        labels = [f"{style.wrapped(label, 20, 1)}:\nresponse time (s)" for label in categories.labels]
         layers += [Layer(labels[at], times.at(slice(None), [at]), first_series=at) for at in range(timed)]
     if categories.ratings:
         figure = _along_ratings(grouping, categories, layers)
@@ -132,7 +132,7 @@ def _main_proportion(predictions: Predictions, grouping: Grouping) -> tuple[str,
     )
     if scored:
         return "Proportion correct", ratio(found.trials[..., 0], found.trials[..., :2].sum(axis=-1))
-    return canvas.wrapped(f"Proportion “{trials.responses[0]}”", 22, 2), found.proportion[..., 0]
+    return style.wrapped(f"Proportion “{trials.responses[0]}”", 22, 2), found.proportion[..., 0]
 
 
 def _by_two_factors(predictions: Predictions, grouping: Grouping, values: dict[str, Floats], heading: str) -> Figure:

@@ -62,7 +62,7 @@ def plot_traces(result: Result, subject: Names = None, parameters: Names = None)
     for axes, column in zip(panels, chosen, strict=True):
         level, who, coefficient, scale = result.quantities.iloc[column]
         axes.plot(at + 1, result.run.draws[:, at, column].T / scale, linewidth=0.5, alpha=0.75)
-        name = canvas.wrapped(quantity_name(level, who, coefficient).replace(",", ", "), 34)
+        name = style.wrapped(quantity_name(level, who, coefficient).replace(",", ", "), 34)
         axes.set_title(f"{name}\nESS {ess[column]:.0f}, R-hat {r_hat[column]:.3f}", fontsize=9)
     canvas.label_x(panels, "Draw")
     keys = [(Line2D([], [], color=colour), f"chain {chain + 1}") for chain, colour in enumerate(style.COLOURS[:chains])]
@@ -95,7 +95,7 @@ def plot_pairs(result: Result, subject: Names = None, parameters: Names = None) 
     table, size = result.quantities.iloc[own + result.population.shape[1]], len(own) - 1
     draws = draws[:, own] / table["scale"].to_numpy()
     correlation, points = np.corrcoef(draws.T), draws[:: -(-len(draws) // PAIR_POINTS)]
-    labels = [canvas.wrapped(label.replace(",", ", ").replace("[", " ["), 22, 4) for label in table["coefficient"]]
+    labels = [style.wrapped(label.replace(",", ", ").replace("[", " ["), 22, 4) for label in table["coefficient"]]
     inches = max(1.6 * size + 0.9, style.LEAST_WIDTH_INCHES)
     figure = style.StyledFigure(figsize=(inches, inches))
     places = figure.add_gridspec(size, size)

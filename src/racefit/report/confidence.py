@@ -1,6 +1,5 @@
 """Figures for confidence: zROCs, the signal-detection view and the balance of evidence (after Reynolds et al.)."""
 
-import textwrap
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -30,7 +29,7 @@ CURVE_DRAWS = 100
 
 
 def _wrapped(label: str, letters: int = LETTERS_PER_LINE) -> str:
-    return textwrap.fill(label, letters, max_lines=4, placeholder="…")
+    return style.wrapped(label, letters, lines=4)
 
 
 def _look(index: int, **changes: Any) -> dict[str, Any]:

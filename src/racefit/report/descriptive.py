@@ -1,6 +1,5 @@
 """The cell means behind a t-test or ANOVA."""
 
-import textwrap
 from itertools import product
 from typing import Any
 
@@ -17,7 +16,7 @@ LETTERS_PER_LINE = 24
 
 
 def _wrapped(label: str) -> str:
-    return textwrap.fill(label, LETTERS_PER_LINE, max_lines=3, placeholder="…")
+    return style.wrapped(label, LETTERS_PER_LINE)
 
 
 def _label_levels(axes: Axes, levels: list[str], inches: float) -> None:

@@ -66,7 +66,7 @@ def plot_conditional_accuracy(predictions: Predictions, by: list[str], outcome: 
         axes.set_xlim(left.min(), right.max())
     names = [categories.labels[category] for category in shown]
     what = f"Proportion {names[0]}" if outcome == "accuracy" else f"Proportion “{names[0]}”"
-    canvas.share_y(panels, canvas.wrapped(what, 22, 2) if len(names) == 1 else "Proportion")
+    canvas.share_y(panels, style.wrapped(what, 22, 2) if len(names) == 1 else "Proportion")
     canvas.label_x(panels, canvas.TIME)
     keys = canvas.prediction_keys(names if len(names) > 1 else [], predictions.has_data)
     return canvas.finish(figure, f"{outcome.capitalize()} from fast to slow: {canvas.whom(trials)}", keys)

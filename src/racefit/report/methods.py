@@ -10,6 +10,7 @@ from racefit.data.trials import MISSED
 from racefit.design.design import Design
 from racefit.design.formula import term_name
 from racefit.design.listing import coefficient_table
+from racefit.errors import counted
 from racefit.inference.accuracy import EXACT
 from racefit.models.race import Parameter
 from racefit.results.result import Result
@@ -37,10 +38,6 @@ SAMPLERS = {
 
 def joined(items: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def plain_description(parameter: Parameter) -> str:

@@ -19,10 +19,10 @@ from racefit.analysis.predictions import predictions_of
 from racefit.analysis.signal_detection import signal_detection
 from racefit.data.overview import UNIT_NAMES, overview
 from racefit.design.listing import coefficient_table
-from racefit.errors import InputError
+from racefit.errors import InputError, counted
 from racefit.files import replacing
 from racefit.report import style, tables, verdict
-from racefit.report.methods import counted, methods
+from racefit.report.methods import methods
 from racefit.report.plots import plot
 from racefit.results.cells import cells_table
 from racefit.results.folder import is_report

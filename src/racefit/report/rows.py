@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from racefit.analysis.grouping import Names, as_list
 from racefit.errors import InputError, suggest
 from racefit.models.race import Floats
-from racefit.report import canvas, style
+from racefit.report import style
 from racefit.results.result import Result
 
 OUTLINE_POINTS = 48
@@ -42,7 +42,7 @@ def row_panels(labels: Sequence[Sequence[str]], row_inches: float) -> tuple[Figu
     """One panel below another, with a labelled row for each of its `labels`, from the top."""
     if (count := sum(map(len, labels))) > MOST_ROWS:
         raise InputError(f"This figure would have {count} rows, and the limit is {MOST_ROWS}. Choose parameters.")
-    texts = [[canvas.wrapped(label, 44, 2) for label in own] for own in labels]
+    texts = [[style.wrapped(label, 44, 2) for label in own] for own in labels]
     inches = [(len(own) + 0.3) * max(row_inches, 0.34 * any("\n" in text for text in own)) for own in texts]
     longest = max(len(line) for own in texts for text in own for line in text.split("\n"))
     figure = style.StyledFigure(figsize=(max(4.6 + longest / 14, 5.5), sum(inches) + 0.62 * len(labels) + 0.45))

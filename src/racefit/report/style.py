@@ -6,6 +6,7 @@ label stays a `$`: write symbols in Unicode, and give a logarithmic axis a plain
 
 import io
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -131,6 +132,11 @@ def render(figure: Figure, file_format: str, dpi: float | None = None) -> bytes:
     contents = io.BytesIO()
     figure.savefig(contents, format=file_format, dpi=dpi, metadata=_METADATA[file_format])
     return contents.getvalue()
+
+
+def wrapped(label: str, letters: int = 28, lines: int = 3) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in label)
+    return textwrap.fill(printable, letters, max_lines=lines, placeholder="…")
 
 
 def format_of(path: Path | str) -> str:

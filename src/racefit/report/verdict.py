@@ -9,6 +9,7 @@ from racefit.analysis.information import CONFLICT, HARDLY, INDIRECTLY, LOOSELY
 from racefit.analysis.misfit import Misfit
 from racefit.analysis.predictions import Predictions
 from racefit.analysis.statistics import Band, tally
+from racefit.errors import first_of
 from racefit.report.methods import joined
 from racefit.results.result import Result
 
@@ -34,7 +35,7 @@ class Finding(NamedTuple):
 
 
 def some(names: list[str], most: int = MOST_NAMED) -> str:
-    return joined([*names[:most], f"{len(names) - most} more"] if len(names) > most else names)
+    return first_of(names, most) if len(names) > most else joined(names)
 
 
 def convergence(result: Result) -> Finding:

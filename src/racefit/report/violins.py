@@ -113,7 +113,7 @@ def plot_parameters(result: Result, by: Names = None, subject: Names = None, par
             _draw(axes, violins, heights, half, style.series(index)["color"], dotted)
         parameter = design.parameters[name].parameter
         title = f"{name}: {plain_description(parameter)}" + f" ({parameter.unit})" * bool(parameter.unit)
-        axes.set_title(canvas.wrapped(title, 64), loc="left", fontsize=9.5)
+        axes.set_title(style.wrapped(title, 64), loc="left", fontsize=9.5)
 
     keys: list[canvas.Key] = [(Patch(color=line.get_color(), alpha=0.6), label) for line, label in series if label]
     keys.append((Line2D([], [], color=style.INK, marker="|", linewidth=1), "median, 95%"))

@@ -78,7 +78,8 @@ class Result:
             f"ESS {row['ess_bulk']:.0f}, R-hat {row['r_hat']:.3f})"
             for row in self.unconverged.head(MOST_NAMED).to_dict("records")
         ]
+        short = "1 quantity misses" if len(named) == 1 else f"{len(self.unconverged):,} quantities miss"
         return (
-            f"Not converged: {figures} {len(self.unconverged)} quantities miss ESS {LEAST_ESS} or R-hat "
+            f"Not converged: {figures} {short} ESS {LEAST_ESS} or R-hat "
             f"{POPULATION_R_HAT} ({INDIVIDUAL_R_HAT} for individuals). The worst: {'; '.join(named)}."
         )
