@@ -11,7 +11,7 @@ class InputError(ValueError):
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def first_of(items: Sequence[str], most: int) -> str:
