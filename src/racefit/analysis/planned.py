@@ -8,6 +8,7 @@ import numpy as np
 from racefit.data.layouts import ACCURACY_RESPONSES
 from racefit.data.read import read_design
 from racefit.data.sources import read_parts
+from racefit.data.subjects import has_subjects
 from racefit.data.trials import NO_ANSWER, Trials
 from racefit.design.design import Design
 from racefit.design.predictors import Columns, Conditions, Indices
@@ -45,7 +46,7 @@ def planned_trials(result: Result, source: Any) -> Trials:
     design, fitted = result.design, result.trials
     columns, settings = design.description.spec.columns, design.description.spec.data
     parts = read_parts(source, [columns.stimulus, *design.description.needs.factors], settings.sheet)
-    named = all(part.has(name) for part in parts for name in columns.subject_columns)
+    named = all(all(has_subjects(part, columns)) for part in parts)
     if not named:
         columns = columns.model_copy(update={"subject": "subject"})
     if fitted.responses == ACCURACY_RESPONSES:

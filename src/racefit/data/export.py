@@ -1,6 +1,6 @@
 """Trials back in the user's own columns and coding, so that the same model file reads them."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -21,7 +21,7 @@ from racefit.data.labels import (
     text,
 )
 from racefit.data.layouts import ACCURACY_RESPONSES, is_accuracy_only
-from racefit.data.parts import plain_name
+from racefit.data.parts import plain_name, spelling
 from racefit.data.predictors import lagged_column
 from racefit.data.rows import renaming
 from racefit.data.settings import Columns, DataSettings
@@ -55,11 +55,12 @@ def as_user_table(trials: Trials, columns: Columns, settings: DataSettings) -> p
 def _table(trials: Trials, columns: Columns, settings: DataSettings, lags: dict[str, Column]) -> pd.DataFrame:
     per_second = PER_SECOND[settings.rt_unit or trials.rt_unit]
     table: dict[str, Column] = {}
+    names = columns.subject_columns
+    roles = {*names, columns.stimulus}
 
     def add(name: str, column: Column) -> None:
-        table.setdefault(_spelling(name, table), column)
+        table.setdefault(spelling(name, table, roles) or name, column)
 
-    names = columns.subject_columns
     for at, name in enumerate(names):
         pieces = [(subject.split(JOINER, len(names) - 1) + [subject] * at)[at] for subject in trials.subjects]
         add(name, from_codes(trials.subject, pieces))
@@ -78,7 +79,7 @@ def _table(trials: Trials, columns: Columns, settings: DataSettings, lags: dict[
             settings.deadline, np.where(np.isfinite(trials.deadline), np.round(trials.deadline * per_second, 9), np.nan)
         )
 
-    typed = {name: _as_typed(name, column, settings) for name, column in table.items()}
+    typed = {name: _as_typed(name, column, settings, table) for name, column in table.items()}
     for name in [*settings.keep, *settings.drop, *settings.levels]:
         options = [*map(_example, _listed(settings.keep, name)), FILLER]
         typed.setdefault(_spelling(name, typed), np.full(len(trials), _first_kept(name, options, settings)))
@@ -154,11 +155,11 @@ def _conditions(trials: Trials, name: str, settings: DataSettings) -> pd.Categor
     return from_codes(codes, map(_example, [*sets, *others, FILLER]))
 
 
-def _as_typed(name: str, column: Column, settings: DataSettings) -> Any:
+def _as_typed(name: str, column: Column, settings: DataSettings, header: Collection[str]) -> Any:
     """Undo `levels`, choosing among merged labels one that `keep` and `drop` let through."""
     if not isinstance(column, pd.Categorical):
         return column
-    pairs = renaming(settings, name)
+    pairs = renaming(settings, name, header)
 
     def original(label: str) -> str:
         return _first_kept(name, [*(_example(old) for old, new in pairs.items() if new == label), label], settings)
@@ -181,7 +182,7 @@ def _listed(rules: dict[str, tuple[str, ...]], name: str) -> tuple[str, ...]:
 
 
 def _spelling(name: str, names: Iterable[str]) -> str:
-    return next((other for other in names if plain_name(other) == plain_name(name)), name)
+    return spelling(name, names) or name
 
 
 def _example(wanted: str) -> str:

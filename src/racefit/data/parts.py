@@ -1,6 +1,6 @@
 """One table as it was found: a file, a sheet or a frame, with its header picked out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,14 @@ ROWS_PAST_A_LIKELY_HEADER = 20
 def plain_name(name: str) -> str:
     """A column name without what people vary freely: letter case, spaces and underscores."""
     return " ".join(name.replace("_", " ").split()).casefold()
+
+
+def spelling(name: str, names: Iterable[str], header: Collection[str] = ()) -> str | None:
+    """Which of `names` means the column `name`. Two columns of `header`, such as DMC's `s` and `S`, are never one."""
+    alike = [other for other in names if plain_name(other) == plain_name(name)]
+    if name in alike:
+        return name
+    return next((other for other in alike if name not in header or other not in header), None)
 
 
 def check_size(name: str, rows: int, columns: int = 0) -> None:

@@ -21,7 +21,7 @@ from racefit.data.labels import (
     without_zero_decimals,
 )
 from racefit.data.limits import MOST_LEVELS
-from racefit.data.parts import plain_name
+from racefit.data.parts import spelling
 from racefit.data.rows import Rows
 from racefit.data.settings import Columns
 from racefit.data.subjects import refuse_case_twins
@@ -46,7 +46,7 @@ class Context:
     subject: pd.Categorical
     responses: tuple[str, ...]
     known: Mapping[str, pd.Categorical | Floats]
-    """Columns that are already read, such as the stimulus, by their plain names."""
+    """Columns that are already read, such as the stimulus."""
     is_trial: Mask
     """False for the instruction and fixation screens between trials."""
 
@@ -106,8 +106,13 @@ def _previous_rows(rows: Rows, columns: Columns, context: Context) -> Indices:
     return before
 
 
+def _known(rows: Rows, name: str, context: Context) -> pd.Categorical | Floats | None:
+    key = spelling(name, context.known, rows.header)
+    return None if key is None else context.known[key]
+
+
 def _labels(rows: Rows, name: str, context: Context) -> pd.Categorical:
-    known = context.known.get(plain_name(name))
+    known = _known(rows, name, context)
     if isinstance(known, pd.Categorical):
         return known
     if known is not None:
@@ -119,7 +124,7 @@ def _labels(rows: Rows, name: str, context: Context) -> pd.Categorical:
 
 
 def _numbers(rows: Rows, name: str, context: Context) -> Floats:
-    known = context.known.get(plain_name(name))
+    known = _known(rows, name, context)
     if isinstance(known, np.ndarray):
         return known
     if known is not None and name == "correct":

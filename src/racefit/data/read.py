@@ -118,7 +118,7 @@ def read_design(source: Source, columns: Columns, settings: DataSettings, needs:
         stimulus: pd.Categorical | None = from_codes(np.zeros(len(rows), dtype=int), responses)
     else:
         responses, stimulus = _planned_answers(rows, columns, needs, declared)
-        known = {} if stimulus is None else {plain_name(columns.stimulus): stimulus}
+        known = {} if stimulus is None else {columns.stimulus: stimulus}
     is_trial = np.ones(len(rows), dtype=bool) if stimulus is None else ~blank(stimulus)
     deadline, racing = read_deadlines(rows, settings.rt_unit), read_racing(rows, responses)
     trials = _assemble(rows, columns, needs, Context(subject, responses, known, is_trial), stimulus, deadline, racing)
@@ -216,7 +216,7 @@ def _outcomes(
         if choices.stimulus_recorded:
             by_part["stimulus"] = (columns.stimulus, answers.stimulus)
     for part, (name, column) in by_part.items():
-        known[plain_name(name)] = column
+        known[name] = column
         if not rows.has(part):
             known[part] = column
     return known

@@ -1,6 +1,6 @@
 """The rows of the user's files on their way to being trials, with the reason why each one that left did so."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from racefit.data.labels import (
     text,
 )
 from racefit.data.limits import MOST_LABELS
-from racefit.data.parts import plain_name
+from racefit.data.parts import spelling
 from racefit.data.settings import DataSettings
 from racefit.data.sources import Source, read_parts
 from racefit.data.tables import origins, parse_numbers, place, stacked
@@ -31,6 +31,7 @@ from racefit.errors import InputError, suggest
 class Rows:
     def __init__(self, source: Source, wanted: Sequence[str], settings: DataSettings) -> None:
         self.parts = parts = read_parts(source, wanted, settings.sheet)
+        self.header = {name for part in parts for name in part.header}
         self.wanted = wanted
         self.settings = settings
         self.index = origins(parts)
@@ -81,7 +82,7 @@ class Rows:
         return renamed(column, lambda label: new_names.get(label, label)) if new_names else column
 
     def new_names(self, name: str, labels: list[str]) -> dict[str, str]:
-        pairs = renaming(self.settings, name)
+        pairs = renaming(self.settings, name, self.header)
         # Where every spelling is listed, as with genotypes `Aa` and `aa`, each keeps its own entry.
         found = self.find(f"levels.{name}", list(pairs), [*labels, ""])
         loose = {label: pairs[old] for old in reversed(pairs) for label in found[old]}
@@ -99,7 +100,7 @@ class Rows:
     def numbers(self, name: str, remedy: str = "", if_text: str = "") -> Floats:
         """A column's numbers. Text is refused only in rows that are still kept."""
         cells = self.cells(name, remedy)
-        if renaming(self.settings, name):
+        if renaming(self.settings, name, self.header):
             cells = pd.Series(self.renamed(name, as_labels(cells)))
         return parse_numbers(cells, name, self.index, self.kept, if_text)
 
@@ -152,7 +153,7 @@ class Rows:
         )
 
 
-def renaming(settings: DataSettings, name: str) -> dict[str, str]:
+def renaming(settings: DataSettings, name: str, header: Collection[str]) -> dict[str, str]:
     """Old label to new for a column, however the model file spells its name."""
-    keys = [key for key in settings.levels if plain_name(key) == plain_name(name)]
-    return settings.renaming(name if name in keys else keys[0]) if keys else {}
+    key = spelling(name, settings.levels, header)
+    return {} if key is None else settings.renaming(key)

@@ -1,7 +1,7 @@
 """Who gave each row."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from racefit.data.labels import as_labels, blank, factorized, from_codes, natural_order, seen
 from racefit.data.limits import MOST_SUBJECTS
-from racefit.data.parts import Part, plain_name
+from racefit.data.parts import Part, plain_name, spelling
 from racefit.data.rows import Rows
 from racefit.data.settings import Columns
 from racefit.errors import InputError, listing
@@ -28,6 +28,17 @@ _PART_OF_A_SESSION = re.compile(
 )
 FEWEST_RUNS = 4
 SHORTEST_RUN = 10
+
+
+def named_like_subjects(names: Sequence[str]) -> list[str]:
+    """DMC calls the subject `s`, which elsewhere may be the stimulus, and the stimulus `S`."""
+    return [name for name in names if SUBJECT_LIKE.fullmatch(name) or (name == "s" and "S" in names)]
+
+
+def has_subjects(part: Part, columns: Columns) -> list[bool]:
+    """For each subject column, whether `part` has it. A stimulus `S` does not stand in for a subject `s`."""
+    names = [name for name in part.header if name != columns.stimulus]
+    return [spelling(name, names) is not None for name in columns.subject_columns]
 
 
 def read_subjects(rows: Rows, columns: Columns) -> pd.Categorical:
@@ -69,7 +80,7 @@ def _named(rows: Rows, name: str) -> pd.Categorical:
 def _own_subjects(rows: Rows, part: Part) -> "pd.Series[str]":
     if part.has("subject"):
         return part.column("subject").astype(object)
-    alike = filter(SUBJECT_LIKE.fullmatch, part.header)
+    alike = named_like_subjects(part.header)
     named = (name for name in alike if 1 < len(as_labels(part.column(name)).categories) < len(part.cells))
     if name := next(named, None) or subject_in_disguise(rows):
         raise InputError(

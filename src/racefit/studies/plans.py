@@ -18,7 +18,7 @@ from racefit.data.parts import plain_name
 from racefit.data.predictors import lagged_column
 from racefit.data.read import read_design
 from racefit.data.sources import read_parts
-from racefit.data.subjects import FILE_NAME
+from racefit.data.subjects import FILE_NAME, has_subjects
 from racefit.data.trials import Needs, Trials
 from racefit.design.description import Description
 from racefit.design.predictors import Indices, group_rows
@@ -73,7 +73,7 @@ class Reader:
         spec = self.description.spec
         names = spec.columns.subject_columns
         parts = read_parts(source, [*names, spec.columns.stimulus, *self.needs().factors], spec.data.sheet)
-        if len(parts) > 1 or any(map(parts[0].has, names)):
+        if len(parts) > 1 or any(has_subjects(parts[0], spec.columns)):
             return self.read(source)
         one = self.read(source) if names == ("subject",) else self.read(source, subject=FILE_NAME)
         return with_subjects(one, subjects or _numbered(1))[0]

@@ -14,7 +14,7 @@ from racefit.analysis.bayes_tests.selection import CellOptions, Selection, colum
 from racefit.data import labels
 from racefit.data.labels import Floats
 from racefit.data.sources import Source, read_parts
-from racefit.data.subjects import SUBJECT_LIKE
+from racefit.data.subjects import named_like_subjects
 from racefit.data.tables import read_table
 from racefit.errors import InputError, listing
 
@@ -112,7 +112,7 @@ def _people(rows: Selection, source: Source, subject: str | None) -> pd.Categori
         return rows.labels(subject)
     # Trials taken for people would overstate the evidence many times over.
     for part in read_parts(source, list(rows.table.columns)):
-        for name in filter(SUBJECT_LIKE.fullmatch, part.header):
+        for name in named_like_subjects(part.header):
             if name not in rows.table and part.column(name).dropna().duplicated().any():
                 raise InputError(f"'{name}' in {part.name} seems to give people several rows. Add --subject {name}.")
     files = rows.table.index.get_level_values(0)

@@ -28,7 +28,7 @@ from racefit.data.labels import (
 from racefit.data.layouts import read_accuracy
 from racefit.data.limits import MOST_RESPONSES
 from racefit.data.rows import Rows
-from racefit.data.subjects import FILE_NAME, SUBJECT_LIKE, subject_in_disguise
+from racefit.data.subjects import FILE_NAME, named_like_subjects, subject_in_disguise
 from racefit.data.tables import parse_numbers
 from racefit.errors import InputError, listing
 
@@ -111,7 +111,7 @@ def guess_roles(rows: Rows) -> Roles:
 
 
 def _subject(rows: Rows, names: list[str]) -> str | None:
-    alike = sorted(filter(SUBJECT_LIKE.fullmatch, names), key=lambda name: not bare(name).startswith(("sub", "partic")))
+    alike = sorted(named_like_subjects(names), key=lambda name: not bare(name).startswith(("sub", "partic")))
     for name in alike:
         column = rows.typed(name)
         pairs = pd.DataFrame({"part": rows.part, "who": column.codes})[~blank(column)].drop_duplicates()
