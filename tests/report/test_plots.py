@@ -91,3 +91,8 @@ def test_figures_that_cannot_be_drawn_are_refused(lba_fit, kind, options, messag
 def test_too_many_panels_are_refused():
     with pytest.raises(racefit.InputError, match="70 panels"):
         pretend_fit(lognormal_race(), table(subjects=70, trials=20)).plot("cdf", by="subject")
+
+
+def test_the_legend_lists_only_stimuli_that_occur():
+    shown = texts(pretend_fit(lognormal_race(), table()).plot("means", by=["difficulty", "stimulus"]))
+    assert [text for text in shown if text.startswith("stimulus:")] == ["stimulus: left", "stimulus: right"]

@@ -5,6 +5,7 @@ import pytest
 
 import racefit
 from racefit import InputError
+from racefit.report.studies_figures import plot_misfit
 from racefit.studies.crossfit import with_predictors_of
 from tests.studies.examples import LNR, LNR_VALUES, MTLNR, SMALL
 
@@ -33,6 +34,13 @@ def test_misfit_shows_what_the_rival_misses(study):
     assert left["observed"].nunique() == 1
     assert left.loc["blind", "predicted"] == pytest.approx(0.5, abs=0.03)
     assert left.loc["narrow", "q2.5"] < left.loc["narrow", "observed"] < left.loc["narrow", "q97.5"]
+
+
+def test_no_misfit_lies_outside_its_panel(study):
+    misfit = study.misfit.assign(predicted=study.misfit["predicted"] + 5 * (study.misfit["simulated"] == "narrow"))
+    for axes in plot_misfit(replace(study, measured=study.measured | {"misfit": misfit})).axes:
+        low, high = axes.get_ylim()
+        assert low <= axes.dataLim.y0 <= axes.dataLim.y1 <= high
 
 
 def test_a_run_with_a_failed_fit_is_undecided(study):

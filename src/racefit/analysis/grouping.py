@@ -50,7 +50,8 @@ def factor(trials: Trials, name: str) -> tuple[Indices, tuple[str, ...]]:
     if name in trials.covariates:
         return _binned(trials.covariates[name].to_numpy(float))
     if name == "stimulus":
-        return trials.stimulus % (len(trials.responses) + 1), (*trials.responses, UNSCORED)
+        unscored = [UNSCORED] if (trials.stimulus == NO_ANSWER).any() else []
+        return trials.stimulus % (len(trials.responses) + 1), (*trials.responses, *unscored)
     if name == "subject":
         return trials.subject, trials.subjects
     raise InputError(f"The fit has no factor '{name}'. {suggest(name, factor_names(trials))}")

@@ -118,7 +118,7 @@ def plot_zroc(
 def plot_sdt(result: Result, subject: str | None = None, *, signal: str | None = None) -> Figure:
     """A lognormal race's evidence distributions and criteria, with 95% bands, at people's mean values or one's own."""
     if not has_normal_evidence(result):
-        raise InputError("Only the lognormal races have normal evidence to draw. Use plot_zroc or plot_balance.")
+        raise InputError("Only the lognormal races have normal evidence to draw. Use the figure zroc or balance.")
     view, who = _view(result, subject, signal)
     groups, design = _by_noise(view), result.design
     evidence = evidence_of(view.values(spread_draws(result, CURVE_DRAWS)), design.process.dont_know)

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from racefit.errors import InputError, suggest
-from racefit.report.style import BAND_ALPHA, COLOURS, GREY, INK, legend, panels, series, styled
+from racefit.report.style import BAND_ALPHA, COLOURS, GREY, INK, legend, panels, series, styled, wrapped
 from racefit.studies.calibration import CalibrationStudy
 from racefit.studies.crossfit import CrossfitStudy
 from racefit.studies.jobs import UNCONVERGED
@@ -31,7 +31,7 @@ def _condition_names(table: pd.DataFrame, conditions: list[str]) -> "pd.Series[s
     return pd.Series([", ".join(map(words, shown, row)) for row in table[shown].to_numpy(object)], table.index)
 
 
-def _wrapped(label: str) -> str:
+def _on_two_lines(label: str) -> str:
     return label.replace(",", ",\n", 1) if len(label) > 26 else label
 
 
@@ -66,7 +66,11 @@ def plot_recovery(study: RecoveryStudy, coefficient: str | None = None, conditio
     figure, axes = panels(len(groups), columns=across if len(conditions) > 1 and across > 1 else None, size=SMALL_PANEL)
     for axis, ((name, label), own) in zip(axes, groups, strict=True):
         varies = own["true"].std() > 1e-6
-        title = f"{_wrapped(str(label))}\n{_wrapped(str(name))}" if len(conditions) > 1 else _wrapped(str(label))
+        title = (
+            f"{_on_two_lines(str(label))}\n{_on_two_lines(str(name))}"
+            if len(conditions) > 1
+            else _on_two_lines(str(label))
+        )
         axis.set_title(title, fontsize=9)
         axis.text(
             0.04, 0.97, f"r = {own['true'].corr(own['mean']):.2f}" if varies else "", va="top", transform=axis.transAxes
@@ -165,7 +169,7 @@ def plot_cdfs(study: CrossfitStudy, simulated: str) -> Figure:
             )
             for name, curve in curves.groupby("fitted", sort=False):
                 axis.plot(curve["rt"], curve["predicted"], **_line(fitted.index(str(name))))
-        axis.set_title(str(cell))
+        axis.set_title(wrapped(str(cell)))
         axis.set_ylim(0, 1.08)
     lines = [Line2D([], [], **_line(index)) for index in range(len(fitted))]
     legend(figure, [Line2D([], [], **data), *lines], ["data", *fitted])
@@ -189,6 +193,7 @@ def plot_misfit(study: CrossfitStudy) -> Figure:
     grid = np.array(axes, object).reshape(len(simulated), -1)
     for name, row in zip(simulated, grid, strict=True):
         for axis, above, (statistic, title) in zip(row, grid[0], kinds.items(), strict=True):
+            axis.sharey(above)
             own = study.misfit[(study.misfit["simulated"] == name) & (study.misfit["statistic"] == statistic)]
             for index, model in enumerate(fitted):
                 points = own[own["fitted"] == model]
@@ -196,9 +201,10 @@ def plot_misfit(study: CrossfitStudy) -> Figure:
                     points["observed"], points["predicted"] - points["observed"], fillstyle="none", **_point(index)
                 )
             axis.axhline(0, color=GREY, linewidth=0.8, zorder=0)
-            axis.sharey(above)
             axis.set_xlabel(title)
         row[0].set_ylabel(f"Data of {name}")
+    for axis in axes:
+        axis.autoscale()  # Sharing an axis switches this off.
     legend(
         figure, [Line2D([], [], fillstyle="none", **_point(index)) for index in range(len(fitted))], fitted, "Fitted"
     )
@@ -217,7 +223,7 @@ def plot_ranks(study: CalibrationStudy) -> Figure:
         path = test.path(study.by_quantity[level, label]) / test.runs
         axis.plot(test.points, path - test.points, color=COLOURS[not inside], linewidth=1.2)
         axis.set_title(
-            LEVEL_NAMES.get(level, "a person's ") + _wrapped(label) + "\n(outside)" * (not inside), fontsize=8
+            LEVEL_NAMES.get(level, "a person's ") + _on_two_lines(label) + "\n(outside)" * (not inside), fontsize=8
         )
         axis.set_xticks([0, 0.5, 1])
     figure.suptitle(f"{study.jobs[0].scenario.design.description.race.title}: ranks in {test.runs} runs")
