@@ -1,3 +1,5 @@
+import errno
+import os
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -40,8 +42,11 @@ def test_bad_places_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"\.png, \.svg or \.pdf"):
         style.save(figure, tmp_path / "data.csv")
     (tmp_path / "folder.svg").mkdir()
-    with pytest.raises(InputError, match="Cannot write"):
+    with pytest.raises(InputError, match="not a plain file"):
         style.save(figure, tmp_path / "folder.svg")
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="Cannot write"):
+        style.save(figure, tmp_path / "file" / "a.svg")
 
 
 def test_a_ragged_grid_has_no_empty_panels_and_keeps_its_tick_labels():
@@ -60,3 +65,14 @@ def test_a_figure_shows_in_a_notebook_without_pyplot():
         "print(panels()[0]._repr_png_()[1:4], 'matplotlib.pyplot' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "b'PNG' False"
+
+
+def test_a_full_disk_leaves_the_earlier_figure_whole(tmp_path, monkeypatch):
+    def fail(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "a.svg").write_text("earlier")
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(InputError, match="No space"):
+        style.save(style.panels()[0], tmp_path / "a.svg")
+    assert (tmp_path / "a.svg").read_text() == "earlier"

@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from racefit.errors import InputError
+from racefit.files import replacing
 
 # Okabe and Ito's palette for colour-blind readers, without the yellow that is lost on white.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -152,6 +153,7 @@ def save(figure: Figure, path: Path | str) -> None:
     contents = render(figure, format_of(path))
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(contents)
+        with replacing(Path(path)) as partial:
+            partial.write_bytes(contents)
     except OSError as error:
         raise InputError(f"Cannot write '{path}': {error.strerror}. Choose another place.") from error

@@ -9,6 +9,7 @@ import pandas as pd
 import tomli_w
 
 from racefit.errors import InputError, listing
+from racefit.files import replacing
 from racefit.spreadsheet import write_csv
 from racefit.tracking.model_files import decision_model, detection_model
 from racefit.tracking.store import Store
@@ -38,9 +39,10 @@ def export(database: Path, folder: Path) -> list[str]:
             refuse_to_replace(path, SETTINGS_HEADING)
         folder.mkdir(parents=True, exist_ok=True)
         for path, table in csvs.items():
-            write_csv(table, path)
+            with replacing(path) as partial:
+                write_csv(table, partial)
         for path, procedure in procedures.items():
-            path.write_text(f"{SETTINGS_HEADING}\n{tomli_w.dumps(procedure.model_dump())}", encoding="utf-8")
+            _write_text(path, f"{SETTINGS_HEADING}\n{tomli_w.dumps(procedure.model_dump())}")
         notes += _write_model(folder / "decisions.toml", decision_model, tables.decisions)
         if any(procedure.detection.enabled for procedure in procedures.values()):
             notes += _write_model(folder / "detections.toml", detection_model, tables.detections)
@@ -57,12 +59,17 @@ def refuse_to_replace(path: Path, first_line: str) -> None:
                 raise InputError(f"{path} exists and is not from an earlier export. Move it, or choose another -o.")
 
 
+def _write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
 def _write_model(path: Path, model: Callable[[bool, bool], str], table: pd.DataFrame) -> list[str]:
     unedited = {model(*factors) for factors in product([False, True], repeat=2)}
     if path.exists() and path.read_text(encoding="utf-8", errors="replace") not in unedited:
         return [f"{path} has been edited, so it was kept. Delete it and export again for a fresh one."]
     used = analysed(table)
-    path.write_text(model(used["load"].nunique() > 1, used["group"].nunique() > 1), encoding="utf-8")
+    _write_text(path, model(used["load"].nunique() > 1, used["group"].nunique() > 1))
     return []
 
 
