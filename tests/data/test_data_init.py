@@ -88,3 +88,10 @@ def test_command(tmp_path):
     app = typer.Typer()
     app.command()(init)
     assert CliRunner().invoke(app, [str(tmp_path / "a.csv")]).stdout == propose(tmp_path / "a.csv")
+
+
+def test_a_screens_frame_rate_and_jspsychs_clock_are_not_offered_as_factors():
+    rates = DATA.subject.map({"p1": 59.9, "p2": 60.1, "p3": 60.2, "p4": 144.0})
+    text = propose(DATA.assign(frameRate=rates, time_elapsed=RANDOM.integers(0, 3, 480)))
+    assert "frameRate" not in text
+    assert "time_elapsed" not in text

@@ -253,3 +253,8 @@ def test_planned_trials():
     assert len(read_design(DATA, Columns(), settings, sequential)) == 57
     with pytest.raises(InputError, match="no outcomes"):
         read_design(DATA[["stimulus"]], Columns(), settings, sequential)
+
+
+def test_a_missing_stimulus_is_traced_to_the_default_formula():
+    with pytest.raises(InputError, match=r'default formula.*such as "accumulator"'):
+        read(experiment().drop(columns="stimulus"))

@@ -179,3 +179,8 @@ def test_update_changes_what_it_is_given_and_nothing_else():
 def test_mistakes_in_python(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_nested_ratings_are_sent_to_levels():
+    with pytest.raises(InputError, match=r"one name in \[data\] levels"):
+        Model("mtlnr", data={"rating": {"new": [[3, 2], 1], "old": [[4, 5], 6]}})

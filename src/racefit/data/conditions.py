@@ -20,7 +20,10 @@ OUTCOME = re.compile(
     r".*(resp|correct|error|feedback|score|conf(?!l)|rating|censor|exclu|outlier|points|timeout|miss).*"
     r"|.*(acc|accuracy|corr|keys?|rt)|match|accumulator"
 )
-NOISE = re.compile(r".*(this(rep|trial)?n|index|cycle|sample|list|onset.*|durationerror|date(str)?|version|running)")
+NOISE = re.compile(
+    r".*(this(rep|trial)?n|index|cycle|sample|list|onset.*|durationerror|date(str)?|version|running)"
+    r"|timeelapsed|internalnodeid"
+)
 BOOKKEEPING = re.compile(
     r"(block|blk|trial|run|session|rep)(n|no|nr|num|number)?|age|sex|gender|hand(edness)?"
     r"|.*(idx?|time|order|frames?|rate|file|path|image|picture)"

@@ -27,7 +27,10 @@ ACCURACY_RESPONSES = ("correct", "error")
 RIGHT = {1.0, "true", "t", "yes", "y", "correct", "right", "wahr", "vrai"}
 WRONG = {0.0, "false", "f", "no", "n", "error", "incorrect", "wrong", "falsch", "faux"}
 NO_RESPONSE_CODES = {0.0, -1.0, -9.0, -99.0, -999.0, -9999.0, 99.0, 999.0, 9999.0}
-NAME_THE_STIMULUS = "`match` needs the correct answer: name it with [columns] stimulus, or use [columns] correct."
+NAME_THE_STIMULUS = (
+    "`match`, which the default formula for v or mu uses, needs the correct answer: name it with [columns] stimulus, "
+    'or use [columns] correct. If no answer is correct, give a formula without match, such as "accumulator".'
+)
 
 
 @dataclass(frozen=True, eq=False)

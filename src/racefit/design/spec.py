@@ -98,6 +98,8 @@ def _explain(error: Mapping[str, Any]) -> str:
             return f"'{key}' must be a prior in quotes, such as \"normal(0, 1)\". To fix a value, use [parameters]."
         case ["accumulator_columns", name, *_]:
             return f'\'{key}\' must name a column for each response: {name} = {{ left = "column", right = "other" }}.'
+        case ["data", "rating", _, _] if isinstance(given, list | tuple):
+            return f"'{key}' takes one label for each level. To merge ratings, give them one name in [data] levels."
         case [_] if error["type"] in ("dict_type", "model_type"):
             return f"'{key}' must be a table, with its keys under a line [{key}]."
     return f"'{key}': {error['msg'].removeprefix('Value error, ').rstrip('.')}."

@@ -46,6 +46,8 @@ def guess_factors(rows: Rows, roles: Roles) -> Factors:
         if found is None:
             continue
         labels, codes = found
+        if bare(name) == "framerate" and follows_from(codes, subject):
+            continue  # PsychoPy measures each person's screen.
         factors.levels[name] = labels
         if is_bookkeeping(name, labels) or not _adds_in_full(codes, in_use):
             continue
