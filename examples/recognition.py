@@ -72,10 +72,10 @@ def signal_detection(name, fit):
         example.figure(f"{name}-{kind}", fit.plot(kind))
 
 
-def real(name, cell, single):
-    """Table 1's models on a real data set."""
+def real(name, cell, single, widths=None):
+    """Table 1's models on a real data set, and threshold variability if `widths` is a formula for it."""
     model, data = example.model(name), pd.read_csv(example.data / f"{name}.csv")
-    models = table_1(model, cell, single)
+    models = table_1(model, cell, single) | ({"varying-thresholds": model.update(A_d=widths)} if widths else {})
     if example.small:
         data, models = data[data["Subj_idx"].isin(data["Subj_idx"].unique()[:12])], {KEPT: model}
     fits = {key: example.fit(f"{name}-{key}", rival, data) for key, rival in models.items()}
@@ -129,5 +129,5 @@ for name, fit in fits.items():
     example.figure(f"thresholds-{name}", fit.plot("zroc", subject="p10"))
 
 if example.data:
-    real("kantner2012", "Stimulus", "1")
+    real("kantner2012", "Stimulus", "1", "0 + accumulator")
     real("fallow", "Condition:Stimulus", "0 + Condition")

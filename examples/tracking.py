@@ -74,7 +74,7 @@ contrasts = [
     joint.contrast(versus("v[match=yes]"), by="load"),
     joint.contrast(versus("t0")),
 ]
-example.table("joint-contrasts", pd.concat(contrasts).drop(columns=["person", "note"]))
+example.table("joint-contrasts", pd.concat(contrasts).drop(columns="person"))
 example.figure("joint-parameters", joint.plot("parameters"))
 example.figure("joint-fastest", joint.plot("fastest", by=["load", "group"], draws=100))
 
