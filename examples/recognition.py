@@ -77,7 +77,7 @@ def real(name, cell, single, widths=None):
     model, data = example.model(name), pd.read_csv(example.data / f"{name}.csv")
     models = table_1(model, cell, single) | ({"varying-thresholds": model.update(A_d=widths)} if widths else {})
     if example.small:
-        data, models = data[data["Subj_idx"].isin(data["Subj_idx"].unique()[:12])], {KEPT: model}
+        data, models = data[data["Subj_idx"].isin(data["Subj_idx"].unique()[::8])], {KEPT: model}
     fits = {key: example.fit(f"{name}-{key}", rival, data) for key, rival in models.items()}
     example.compare(f"{name}-comparison", fits)
     example.table(f"{name}-rho", fits[KEPT].cells().query("parameter == 'rho' and subject == ''"))
