@@ -39,6 +39,7 @@ nav:
       - simulating.md
       - studies.md
   - The papers:
+      - examples/index.md
       - examples/lexical-decision.md
       - examples/recognition.md
       - examples/tracking.md
