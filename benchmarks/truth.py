@@ -25,9 +25,8 @@ def main(workload, folder):
         print(f"{name}: correlation {rows['value'].corr(rows['median']):.3f}, coverage {rows.covered.mean():.3f}")
     if workload == "R":
         others = both[both.subject != "p6"]
-        print(
-            f"Without p6: coverage {others.covered.mean():.3f}, of rho {others[others.parameter == 'rho'].covered.mean():.3f}"
-        )
+        rho = others[others.parameter == "rho"]
+        print(f"Without p6: coverage {others.covered.mean():.3f}, of rho {rho.covered.mean():.3f}")
     else:
         (other,) = set(truth.group) - {"trained"}
         print(fit.contrast([effect.format(other=other) for effect in GROUP_EFFECTS]).to_string())

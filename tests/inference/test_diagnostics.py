@@ -4,6 +4,7 @@ from arviz_stats.base import array_stats
 
 from racefit.inference.convergence import assess
 from racefit.inference.diagnostics import bulk_ess_and_r_hat, tail_ess
+from racefit.inference.sampler import as_chains, as_sweeps
 
 
 def autoregressive(rng, draws, correlations):
@@ -40,3 +41,11 @@ def test_the_stopping_rule_finds_each_kind_of_failure():
             shortfall, suspects, _ = assess(bad, 2, nobody)
             assert shortfall > 1
             assert list(suspects) == [quantity]
+
+
+def test_a_drift_shared_by_every_ensemble_is_seen():
+    steady, nobody = np.random.default_rng(0).standard_normal((4, 40, 30, 1)), np.zeros(0, int)
+    drifting = steady + np.linspace(0, 1, 40)[:, None, None]
+    assert assess(as_chains([steady]), 1, nobody, members=30)[0] <= 1
+    assert assess(as_chains([drifting[:, :10], drifting[:, 10:]]), 1, nobody, members=30)[0] > 1
+    np.testing.assert_array_equal(as_sweeps(as_chains([drifting]), 30), drifting)

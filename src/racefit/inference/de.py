@@ -152,16 +152,17 @@ class EvolutionSampler:
         # Migration shrinks the ensemble, so the rest of warm-up lets it spread again.
         turns, migrate = 2 * self._iterations, done < WARM_UP // 3
 
-        def run(chain: int) -> Members:
+        def sweep(members: Members, rng: np.random.Generator) -> Members:
             offers = (
-                Offers.draw(rngs[chain], (turns, half, len(blocks)), blocks.sum(axis=1), blocks.shape[1], migrate),
-                Offers.draw(rngs[chain], (turns, half, subjects), np.array(size), size, migrate),
+                Offers.draw(rng, (turns, half, len(blocks)), blocks.sum(axis=1), blocks.shape[1], migrate),
+                Offers.draw(rng, (turns, half, subjects), np.array(size), size, migrate),
             )
-            halves = tuple(
-                Members(*(state[name][chain, part] for name in Members._fields))
-                for part in (slice(half), slice(half, None))
-            )
+            halves = tuple(Members(*(array[part] for array in members)) for part in (slice(half), slice(half, None)))
             return Members(*map(np.concatenate, zip(*run_turns(target, halves, offers), strict=True)))
 
-        members = Members(*map(np.stack, zip(*each(run, range(len(rngs))), strict=True)))
-        return state | members._asdict(), Draws(members.hyper[:, None], members.position[:, None])
+        def run(chain: int) -> Members:
+            first = sweep(Members(*(state[name][chain] for name in Members._fields)), rngs[chain])
+            return Members(*map(np.stack, zip(first, sweep(first, rngs[chain]), strict=True)))
+
+        both = Members(*map(np.stack, zip(*each(run, range(len(rngs))), strict=True)))
+        return state | {name: array[:, -1] for name, array in both._asdict().items()}, Draws(both.hyper, both.position)

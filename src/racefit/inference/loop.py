@@ -15,7 +15,7 @@ from racefit.inference.hmc import HamiltonianSampler
 from racefit.inference.layout import Layout
 from racefit.inference.population import Pooled, population_of
 from racefit.inference.problem import first_guess, seated, seats_for, subject_warp
-from racefit.inference.sampler import Draws, ForEachChain, Sampler, State
+from racefit.inference.sampler import Draws, ForEachChain, Sampler, State, as_chains
 from racefit.inference.settings import Settings
 from racefit.inference.start import find_start, scatter
 from racefit.inference.target import Target
@@ -33,12 +33,6 @@ class Progress(NamedTuple):
     done: int = 0
     expected: int = 0
     """In sweeps. It grows if convergence takes longer."""
-
-
-def _flat(parts: list[Floats]) -> Floats:
-    """Each member's draws stay in sequence, so that their autocorrelation counts."""
-    draws = np.concatenate([part.swapaxes(1, 2) for part in parts], axis=2)
-    return draws.reshape(len(draws), -1, draws.shape[-1])
 
 
 class Loop:
@@ -158,7 +152,7 @@ class Loop:
             if kept < goal:
                 self._advance(snapshot, each)
             else:
-                draws = _flat(snapshot.draws)
+                draws = as_chains(snapshot.draws)
                 population, suspects = draws.shape[2] - individuals, snapshot.state["suspects"]
                 shortfall, suspects, bulk = assess(draws, population, suspects, members)
                 snapshot.state |= _arrays(suspects=suspects, next_check=int(kept * np.clip(shortfall**0.5, 1.1, 1.5)))

@@ -14,7 +14,7 @@ from racefit.inference.diagnostics import bulk_ess_and_r_hat, tail_ess
 from racefit.inference.loop import MOST_NUMBERS_KEPT, Loop, Progress
 from racefit.inference.prior_draws import draw_people, draw_population
 from racefit.inference.resources import chain_threads
-from racefit.inference.sampler import State
+from racefit.inference.sampler import State, as_sweeps
 from racefit.inference.settings import Settings
 from racefit.models.race import Floats
 
@@ -35,9 +35,7 @@ class Run:
     """Where the sampler stopped, so that the run can be extended. Empty for draws from the prior."""
 
     def snapshot(self) -> Snapshot:
-        chains, _, quantities = self.draws.shape
-        parts = self.draws.reshape(chains, int(self.state["members"]), -1, quantities).swapaxes(1, 2)
-        return Snapshot(self.state | {"next_check": np.array(0)}, [parts])
+        return Snapshot(self.state | {"next_check": np.array(0)}, [as_sweeps(self.draws, int(self.state["members"]))])
 
 
 def _with_tails(draws: Floats, bulk: Floats | None) -> Floats:

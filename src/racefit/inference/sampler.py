@@ -16,10 +16,32 @@ Result = TypeVar("Result")
 
 
 class Draws(NamedTuple):
-    """Both start with chain x sweep x member. A chain has one member unless it is an ensemble."""
+    """Both start with chain x sweep x member. A chain has one member unless it is an ensemble, which
+    must take an even number of sweeps at a time."""
 
     hyper: Floats
     position: Floats
+
+
+def as_chains(parts: list[Floats]) -> Floats:
+    """Chain x draw x quantity, from parts of chain x sweep x member x quantity.
+
+    Each member's draws stay in sequence, so that their autocorrelation counts. All members' earlier halves come first,
+    so that split R-hat sees a drift.
+    """
+    draws = np.concatenate(parts, axis=1)
+    chains, _, members, quantities = draws.shape
+    if members > 1:
+        draws = draws.reshape(chains, 2, -1, members, quantities).swapaxes(2, 3)
+    return draws.reshape(chains, -1, quantities)
+
+
+def as_sweeps(draws: Floats, members: int) -> Floats:
+    """The inverse of `as_chains`."""
+    chains, _, quantities = draws.shape
+    if members > 1:
+        draws = draws.reshape(chains, 2, members, -1, quantities).swapaxes(2, 3)
+    return draws.reshape(chains, -1, members, quantities)
 
 
 class ForEachChain(Protocol):
