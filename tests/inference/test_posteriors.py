@@ -64,7 +64,7 @@ def test_compression_leaves_the_posterior_as_it_is(confidence_fit):
 
 
 def test_draws_made_with_too_few_nodes_are_thrown_away(monkeypatch, lba_fit):
-    monkeypatch.setattr("racefit.inference.accuracy.FIRST_COUNT", 4)
+    monkeypatch.setattr("racefit.inference.accuracy.FIRST_COUNTS", (4, 4))
     monkeypatch.setattr(loop, "CHECKS", loop.CHECKS | {"start": (4, np.inf), "warm-up": (4, np.inf)})
     stages = []
     result = run.sample(lba_fit.design, lba_fit.trials, lba_fit.run.settings, report=stages.append)

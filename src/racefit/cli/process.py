@@ -8,9 +8,6 @@ import os
 def prepare_process() -> None:
     # Our matrices are small: extra BLAS threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # We spread chains over the cores ourselves. XLA's own threads would spend a third of the time passing work around.
-    os.environ.setdefault("PJRT_NPROC", "1")
-    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
     # Imports make millions of lasting objects, which the default thresholds would scan again and again.
     gc.set_threshold(500_000, 20, 20)
     atexit.register(gc.freeze)

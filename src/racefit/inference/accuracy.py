@@ -15,7 +15,8 @@ TOLERANCE = 0.05
 """For the SD, over posterior draws, of the error in the total log likelihood. A constant error does no harm."""
 EXACT = 0
 NODE_COUNTS = (4, 5, 6, 8, 10, 12, 16, 24, 32, EXACT)
-FIRST_COUNT = 8
+FIRST_COUNTS = (12, 8)
+"""For small data, enough that it seldom changes, so that other data reuse the program; and for large."""
 FIRST_GAP = 0.02
 SMALLEST_GAP = 0.001
 WORTH_TRIMMING = 2000
@@ -33,7 +34,9 @@ class Resolution(NamedTuple):
 class Accuracy:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
-        self.first = Resolution(FIRST_COUNT, 0 if layout.uses_quadrature else EXACT_ORDER, layout.t0_limit - FIRST_GAP)
+        is_small = len(layout.t0_limit) * FIRST_COUNTS[0] <= WORTH_TRIMMING
+        count, order = FIRST_COUNTS[not is_small], 0 if layout.uses_quadrature else EXACT_ORDER
+        self.first = Resolution(count, order, layout.t0_limit - FIRST_GAP)
         self._shape = layout.cheapest_shape(self._nodes(self.first))
         self._exact_pages: dict[int, list[Likelihood]] = {}
 
@@ -88,7 +91,7 @@ class Accuracy:
                 resolution = resolution._replace(order=resolution.order + 1)
             else:
                 resolution = resolution._replace(count=NODE_COUNTS[NODE_COUNTS.index(resolution.count) + 1])
-        if trim and self._shape.width * self._shape.rows * len(draws[0]) > WORTH_TRIMMING:
+        if trim and len(self.layout.t0_limit) * resolution.count > WORTH_TRIMMING:
             for count in reversed(NODE_COUNTS[: NODE_COUNTS.index(resolution.count)]):
                 if (coarser := error_of(resolution._replace(count=count))) > aim:
                     break

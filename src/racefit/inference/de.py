@@ -73,10 +73,17 @@ def hyper_blocks(population: Population) -> Floats:
     return np.eye(block.max() + 1)[:, block]
 
 
+def _over_members(population: Population) -> Callable[[Callable[..., Array]], Callable[..., Array]]:
+    """One at a time if correlations need LAPACK, whose large batches can deadlock jaxlib 0.10."""
+    if isinstance(population, Pooled) and population.lkj is not None:
+        return lambda function: lambda *arrays: lax.map(lambda each: function(*each), arrays)
+    return jax.vmap
+
+
 def _move_populations(target: Target, moving: Members, resting: Members, offers: Offers) -> Members:
     coefficients, _ = target.warp(moving.position)
 
-    @jax.vmap
+    @_over_members(target.population)
     def density(hyper: Array, own: Array) -> Array:
         gaussian, log_prior = target.population.gaussian(hyper)
         total: Array = log_prior + target.population.log_density(gaussian, own).sum()
@@ -97,7 +104,7 @@ def _move_populations(target: Target, moving: Members, resting: Members, offers:
 
 
 def _move_subjects(target: Target, moving: Members, resting: Members, offers: Offers) -> Members:
-    @jax.vmap
+    @_over_members(target.population)
     def log_population(hyper: Array, position: Array) -> Array:
         return target.log_population(target.population.gaussian(hyper)[0], position)
 
