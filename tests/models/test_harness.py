@@ -1,19 +1,17 @@
 """What every race must do, with every add-on. A new model is one more entry in CASES."""
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 import jax
 import numpy as np
 import pytest
 from scipy import stats
 
+from racefit.inference.compiler import compiled
 from racefit.models.links import to_natural
 from racefit.models.process import DONT_KNOW, NO_RESPONSE, Process, parameters_of
 from racefit.models.registry import RACES
-
-# Compiles in two thirds of the time, which is most of what these tests take.
-quick_jit = partial(jax.jit, compiler_options={"xla_cpu_use_fusion_emitters": False})
 
 T0, ST0, WINDOW = 0.2, 0.15, (0.1, 2.0)
 LBA = {"v": [2.4, 1.0], "sv": [1.0, 1.3], "A": [0.7, 0.9], "B": [0.8, 0.6], "t0": T0}
@@ -53,7 +51,7 @@ class Case:
         values = {name: x[..., winner_first] if x.ndim else x for name, x in self.values.items()}
         racing = None if self.racing is None else self.racing[winner_first]
         unsure = (responses == DONT_KNOW)[:, None]
-        density = quick_jit(lambda rt, values: process.log_density(rt, values, levels[:, None], unsure, racing, WINDOW))
+        density = compiled(lambda rt, values: process.log_density(rt, values, levels[:, None], unsure, racing, WINDOW))
         return np.exp(density(rt, values))
 
     def simulate(self, trials, **changes):
@@ -150,7 +148,7 @@ def test_survivor_and_mass_agree_with_integrated_density(name):
     ends = np.append(np.tile(starts[-1] + 1, len(starts)), np.full(len(starts), -1))
     lo, hi = np.tile(EDGES[starts], 2), np.where(ends < 0, np.inf, EDGES[ends])
     expected = np.tile(later[starts], 2) - np.where(ends < 0, 0.0, later[ends])
-    log_mass = quick_jit(lambda values: case.process.log_mass(lo, hi, values, case.racing, WINDOW))(case.values)
+    log_mass = compiled(lambda values: case.process.log_mass(lo, hi, values, case.racing, WINDOW))(case.values)
     np.testing.assert_allclose(log_mass, np.log(expected), atol=1e-5)
 
 
@@ -177,8 +175,8 @@ def value_and_gradient(name):
         survivor = case.process.log_survivor(rt, values, case.racing, WINDOW)
         return (density + survivor).sum(), (density, survivor)
 
-    compiled = quick_jit(jax.grad(objective, has_aux=True))
-    return lambda values, rt: jax.tree.map(np.asarray, compiled(values, rt))
+    gradient = compiled(jax.grad(objective, has_aux=True))
+    return lambda values, rt: jax.tree.map(np.asarray, gradient(values, rt))
 
 
 @every_case

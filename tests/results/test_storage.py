@@ -260,7 +260,7 @@ def test_a_missing_fit_is_named(tmp_path):
         racefit.load(tmp_path / "typo")
 
 
-def test_saving_and_loading_make_no_copy_of_the_draws(tmp_path):
+def test_saving_and_loading_hold_the_draws_only_once_more(tmp_path):
     fit = from_prior(*covariates())
     draws = np.random.default_rng(1).random((4, 20_000, fit.run.draws.shape[2]))
     large = Result(fit.design, fit.trials, dataclasses.replace(fit.run, draws=draws))
@@ -272,6 +272,6 @@ def test_saving_and_loading_make_no_copy_of_the_draws(tmp_path):
         loading = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert saving < 0.3 * draws.nbytes
+    assert saving < 1.5 * draws.nbytes
     assert loading < 1.3 * draws.nbytes
     assert np.allclose(loaded.run.draws, draws, rtol=3e-16, atol=0)

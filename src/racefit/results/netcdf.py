@@ -1,4 +1,4 @@
-"""Groups of arrays and text as a netCDF-4 file. Large arrays pass a slab at a time, so they are never copied whole."""
+"""Groups of arrays and text as a netCDF-4 file. Large arrays pass a slab at a time, which saves memory."""
 
 import io
 import zlib
@@ -76,31 +76,6 @@ def as_tree(groups: Groups) -> "xr.DataTree":
     return xr.DataTree.from_dict({name: dataset(group) for name, group in groups.items()})
 
 
-class _Sink(io.FileIO):
-    """HDF5 can crash the process after a failed write, so a full disk is kept from it until it has finished."""
-
-    failure: OSError | None = None
-
-    @contextmanager
-    def _remembering(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            self.failure = self.failure or error
-
-    def write(self, data: Any, /) -> int:
-        rest = whole = memoryview(data).cast("B")
-        with self._remembering():
-            while rest and not self.failure:
-                rest = rest[super().write(rest) :]
-        return len(whole)
-
-    def truncate(self, size: int | None = None, /) -> int:
-        with self._remembering():
-            super().truncate(size)
-        return size or 0
-
-
 def _write_group(target: Any, group: Group) -> None:
     from h5py import string_dtype
 
@@ -124,14 +99,12 @@ def _write_group(target: Any, group: Group) -> None:
 def write_groups(groups: Groups, path: Path) -> None:
     import h5netcdf
 
-    with _Sink(path, "w+") as sink:
-        try:
-            with h5netcdf.File(sink, "w") as file:
-                for name, group in groups.items():
-                    _write_group(file if name == ROOT else file.create_group(name), group)
-        finally:
-            if sink.failure:
-                raise sink.failure
+    # HDF5 can crash the process after a failed write, so it never meets the disk.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
+        for name, group in groups.items():
+            _write_group(file if name == ROOT else file.create_group(name), group)
+    path.write_bytes(image.getbuffer())
 
 
 def _stored_group(source: Any) -> Group:
