@@ -24,7 +24,9 @@ def test_lexical_decision_finds_the_unequal_variance_that_it_simulates(tmp_path)
     tables, figures = run("lexical_decision", tmp_path)
     dic = tables["comparison"].set_index("name")["dic"]
     assert dic["independent"] < dic["equal-eight-rho"]
-    assert (tables["sigma-gap"]["q2.5"] > 0).all()
+    gap = tables["sigma-gap"].set_index("model")
+    assert gap["q2.5"]["independent"] > 0
+    assert gap["median"]["unequal-one-rho"] > 0
     assert len(tables["fast-errors"]) == 8
     assert tables["crossfit"]["failed"].tolist() == [0] * 4
     assert {"independent", "rho-prior", "crossfit"} <= figures

@@ -93,3 +93,23 @@ def test_too_few_nodes_are_found_and_raised(lba_fit):
     exact = accuracy.by_subject(coarse._replace(count=EXACT), draws)[0]
     errors = [np.std((accuracy.by_subject(tried, draws)[0] - exact).sum(axis=1), ddof=1) for tried in (coarse, finer)]
     assert errors[0] > TOLERANCE > errors[1] == pytest.approx(error)
+
+
+def test_a_corner_in_the_density_gets_nodes_of_its_own():
+    """With next to no gap below the threshold, the density has corners at t0 and at t0 + st0."""
+    model = racefit.Model("lba", v="0 + match", st0="1", data={"screen": False})
+    values = {"v[match=yes]": 2.5, "v[match=no]": 0.5, "A": 0.5, "B": 0.005, "t0": 0.2, "st0": 0.12}
+    table = racefit.simulate(model, values, design={"stimulus": ["left", "right"]}, subjects=2, trials=500, sd=0.0)
+    design, trials = model.read(table)
+    truth = values | {name: np.log(values[name]) for name in ("A", "B", "t0", "st0")}
+    centre = np.array([truth[coefficient.label] for coefficient in design.coefficients])
+    draws = centre - np.abs(np.random.default_rng(0).normal(0, 0.05, (60, 2, len(centre))))
+    accuracy = Accuracy(Layout(design, trials))
+    cut, error = accuracy.refine(accuracy.centred(accuracy.first, draws), draws[:20], 0.4 * TOLERANCE)
+    assert error == pytest.approx(accuracy.error(cut, draws[:20]))
+    assert accuracy.error(cut, draws[20:]) < TOLERANCE
+
+    weight = accuracy.likelihood(cut).responses.weight
+    assert weight.sum() == pytest.approx(len(trials))
+    assert (weight > 0).sum() < len(trials) / 5
+    assert accuracy.error(cut._replace(count=32, cuts=accuracy.first.cuts), draws[20:]) > TOLERANCE

@@ -82,7 +82,8 @@ class Visitor:
     def answer(self, *responses):
         for number, response in enumerate(responses):
             self.press(self.keys[response], at=self.probe(number)["time"] + 30)
-        self.reach("feedback")
+        # A server that refuses the trial ends the feedback too soon for it to be seen.
+        self.reach("feedback", "halted")
 
     def finish(self):
         self.press("Space")

@@ -149,6 +149,6 @@ def log_evidence(target: Target, population: Floats, individual: Floats, exact: 
 def target_of(result: Result, layout: Layout) -> Target:
     """The density that the draws of `result` follow, with its compressed likelihood."""
     design, state = result.design.population, result.run.state
-    likelihood = Accuracy(layout).likelihood(Resolution(int(state["count"]), int(state["order"]), state["origin"]))
+    likelihood = Accuracy(layout).likelihood(Resolution.of(state))
     sds = result.population[:, len(design.means) :][:, : len(design.sds)]
     return Target(likelihood, subject_warp(layout), population_of(design, sds.std(axis=0)))

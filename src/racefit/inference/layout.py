@@ -11,7 +11,7 @@ from racefit.data.trials import DONT_KNOW, MISSED, Trials
 from racefit.design.design import Design
 from racefit.design.predictors import Conditions, Indices, group_rows
 from racefit.errors import InputError
-from racefit.inference.compression import Nodes, compress, join
+from racefit.inference.compression import Nodes
 from racefit.inference.likelihood import Intervals, Likelihood, Responses, Rows, Slot
 from racefit.models.process import leading_axes
 from racefit.models.race import EXACT_ORDER, Floats
@@ -133,9 +133,6 @@ class Layout:
         """Non-decision time, as ... x cell, from coefficients (..., subject, coefficient)."""
         t0 = self.design.value("t0", individual, self.conditions)
         return np.broadcast_to(t0, (*individual.shape[:-2], len(self.conditions)))[..., self.cells.condition]
-
-    def compressed(self, count: int, origin: Floats) -> Nodes:
-        return join(self.nodes.take(~self.smooth), compress(self.nodes.take(self.smooth), origin, count))
 
     def cheapest_shape(self, nodes: Nodes) -> Shape:
         """The least costly shape that holds all of `nodes`."""

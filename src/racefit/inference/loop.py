@@ -49,7 +49,7 @@ class Loop:
 
     def _aim_at(self, state: State) -> None:
         """Build the target and the sampler that `state` describes."""
-        likelihood = self.accuracy.likelihood(_resolution(state))
+        likelihood = self.accuracy.likelihood(Resolution.of(state))
         self.warp = self._plain_warp.flat_at(state["anchor"])
         self.target = Target(likelihood, self.warp, population_of(self.population, state["sd_widths"]))
         points = 6 * 1.5 ** int(state["order"]) if self.accuracy.layout.uses_quadrature else 1
@@ -85,7 +85,7 @@ class Loop:
         """Samplers keep the likelihood and its gradient at their positions."""
         position = state["position"]
         values, gradients = self.accuracy.by_subject(
-            _resolution(state), self.warp(position.reshape(-1, *self.shape))[0]
+            Resolution.of(state), self.warp(position.reshape(-1, *self.shape))[0]
         )
         return state | {
             "log_likelihood": values.reshape(position.shape[:-1]),
@@ -96,15 +96,15 @@ class Loop:
         """If not, the likelihood is made finer and the draws kept so far go."""
         count, aim = CHECKS[check]
         draws = self._seated(individual[np.linspace(0, len(individual) - 1, count).astype(int)])
-        before = _resolution(snapshot.state)
-        resolution, error = self.accuracy.refine(before, draws, aim)
-        if resolution is not before:
+        before = Resolution.of(snapshot.state)
+        error = self.accuracy.error(before, draws)
+        if not (passed := error <= aim):
             resolution, error = self.accuracy.refine(self.accuracy.centred(before, draws), draws, 0.5 * TOLERANCE)
             snapshot.state = self._refreshed(snapshot.state | _arrays(**resolution._asdict(), next_check=0))
             snapshot.draws = []
             self._aim_at(snapshot.state)
         snapshot.state["error"] = np.array(error)
-        return resolution is before
+        return passed
 
     def _try_harder(self, snapshot: Snapshot, draws_needed: float, individual: Floats) -> None:
         state = snapshot.state
@@ -171,7 +171,3 @@ class Loop:
 
 def _arrays(**values: object) -> State:
     return {name: np.asarray(value) for name, value in values.items()}
-
-
-def _resolution(state: State) -> Resolution:
-    return Resolution(int(state["count"]), int(state["order"]), state["origin"])

@@ -141,7 +141,8 @@ def _sampling(result: Result, simulated: int) -> list[str]:
     ]
     count, error = int(run.state["count"]), float(run.state["error"])
     if error:
-        nodes = f"each cell's trials were compressed to at most {count} weighted response times"
+        group = "stretch of a cell's trials was" if run.state["cuts"].size else "cell's trials were"
+        nodes = f"each {group} compressed to at most {count} weighted response times"
         lines.append(
             f"For speed, {'integrals used a coarser rule' if count == EXACT else nodes}. Over posterior draws, the "
             f"total log likelihood differed from the exact one by a constant and an error with an SD of {error:.2g}."
