@@ -101,5 +101,9 @@ MORE = {
     "taskswitch": Case("taskswitch", "cnp_taskswitch.csv"),
     "fallow": Case("fallow", "fallow.csv"),
 }
-# Only run when named. Here st0 is wide beside the decision time, which leaves a corner that defeats compression.
-SLOW = {"F-st0": f(st0="1"), "K-st0": Case("kantner", "kantner2012.csv", changes={"st0": "1"})}
+# Only run when named.
+SLOW = {
+    "F-st0": f(st0="1"),
+    "K-st0": Case("kantner", "kantner2012.csv", changes={"st0": "1"}),
+    "F-10x-trials-exact": f(options=("--exact",), data=like_f(19, 1390)),
+}

@@ -21,6 +21,7 @@ from cases import MAIN, MORE, SLOW
 import racefit
 
 HERE = Path(__file__).parent
+PUBLIC_DATA = HERE.parents[1] / "shared" / "data"
 
 
 def measure(command, cache):
@@ -61,7 +62,7 @@ def time_case(name, case, arguments, work, unit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("cases", nargs="*", default=list(MAIN), help=f"all, or any of: {', '.join(MAIN | MORE | SLOW)}")
-    parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared" / "data", help="the public data sets")
+    parser.add_argument("--data", type=Path, default=PUBLIC_DATA, help="the public data sets")
     parser.add_argument("--baseline", action="store_true", help="also run plain NumPyro on F, which takes minutes")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the fits")
     parser.add_argument("--options", default="", help="more options for racefit fit")

@@ -12,7 +12,7 @@ class Example:
         parser.add_argument("-o", "--out", type=Path, help=f"folder for the results (default: out/{name})")
         parser.add_argument("--data", type=Path, metavar="FOLDER", help="folder of the real data files")
         parser.add_argument("--small", action="store_true", help="few people, models and draws: a test, not a result")
-        parser.add_argument("--max-draws", type=int, default=1000, help="per chain (default: 1000)")
+        parser.add_argument("--max-draws", type=int, default=2000, help="per chain (default: 2000)")
         options = parser.parse_args()
         if options.data and not options.data.is_dir():
             parser.error(f"--data: there is no folder {options.data}")

@@ -78,10 +78,10 @@ example.table("joint-contrasts", pd.concat(contrasts).drop(columns="person"))
 example.figure("joint-parameters", joint.plot("parameters"))
 example.figure("joint-fastest", joint.plot("fastest", by=["load", "group"], draws=100))
 
-# The paper's sampler, on the smaller group. Its draws count every member of an ensemble.
+# The paper's sampler, on the smaller group, for a little longer than it ran. Draws count every member of an ensemble.
 if not example.small:
-    raaf, limit = trials.query("group == 'raaf'"), 8 * example.max_draws
-    fits = {n: example.fit(f"raaf-{n}-de", example.model(n), raaf, sampler="de", max_draws=limit) for n in names}
+    raaf = trials.query("group == 'raaf'")
+    fits = {n: example.fit(f"raaf-{n}-de", example.model(n), raaf, sampler="de", max_draws=1600) for n in names}
     example.compare("raaf-de-comparison", fits)
     samplers = {"hmc": chosen["raaf"], "de": fits["v-and-b"]}
     means = [fit.summary().query("level == 'group_mean'").assign(sampler=name) for name, fit in samplers.items()]

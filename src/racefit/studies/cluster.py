@@ -55,8 +55,8 @@ class LocalWorkers:
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", WORKER_PROGRAM],
             stdin=subprocess.PIPE,
-            # A worker has one core, so XLA needs one thread.
-            env={**os.environ, "PYTHONPATH": search_path, "PJRT_NPROC": "1"},
+            # A worker has one core, so XLA needs one thread. On a GPU, each would claim most of the memory.
+            env={**os.environ, "PYTHONPATH": search_path, "PJRT_NPROC": "1", "JAX_PLATFORMS": "cpu"},
             start_new_session=True,  # Ctrl-C is for the parent, which then stops them.
         )
         self._processes.append(process)
