@@ -37,7 +37,7 @@ class Example:
 
     def table(self, name, table):
         table.to_csv(self.out / f"{name}.csv", index=False)
-        print(f"\n{name}\n{table.to_string(index=False, float_format='{:.3f}'.format, na_rep='')}\n", flush=True)
+        print(f"\n{name}\n{table.to_string(index=False, float_format='{:.5g}'.format, na_rep='')}\n", flush=True)
 
     def figure(self, name, figure):
         figure.savefig(self.out / f"{name}.png", dpi=60 if self.small else 110)
