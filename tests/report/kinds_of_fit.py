@@ -51,7 +51,7 @@ def pretend_fit(model, data, seed=0, spread=0.02, sampler="hmc", r_hat=1.0):
     truth, draws = (centre + spread * rng.standard_normal((*shape, len(centre))) for shape in [(), (4, 60)])
     simulated = simulate_trials(design, trials, truth[-size * len(design.subjects) :].reshape(-1, size), rng)
     diagnostics = np.array([[500.0], [500.0], [r_hat]]).repeat(len(centre), axis=1)
-    state = {"count": np.array(8), "error": np.array(0.01)}
+    state = {"count": np.array(8), "cuts": np.zeros(0, int), "error": np.array(0.01)}
     return racefit.Fit(design, simulated, Run(Settings(sampler=sampler), draws, diagnostics, state))
 
 
